@@ -1,0 +1,256 @@
+//! Checks what a client claims against the rules.
+
+mod leash;
+
+use glam::DVec3;
+
+use crate::{Motion, State, Time, World};
+pub use leash::Credit;
+use leash::{Hop, Leash};
+
+/// A velocity or an acceleration this much over its limit is taken for rounding.
+const ROUNDING: f64 = 1.001;
+const PLANE: DVec3 = DVec3::new(1.0, 1.0, 0.0);
+
+/// What becomes of a command that breaks a rule.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Mode {
+    /// It is refused and counted.
+    #[default]
+    Enforce,
+    /// It is obeyed and counted.
+    Report,
+    /// No rule is checked.
+    Trust,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Rules {
+    pub mode: Mode,
+    pub world: World,
+    /// In the plane, until the game sets another for a player.
+    pub max_speed: f64,
+    pub max_acceleration: f64,
+    pub grace_ms: i64,
+}
+
+impl Default for Rules {
+    fn default() -> Rules {
+        Rules { mode: Mode::Enforce, world: World::default(), max_speed: 600.0, max_acceleration: 10_000.0, grace_ms: 1000 }
+    }
+}
+
+/// The rule that a command broke. Each displays as its name on the wire and in Elixir.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Violation {
+    #[error("too_fast")]
+    TooFast,
+    #[error("too_fast_vertically")]
+    TooFastVertically,
+    #[error("acceleration")]
+    Acceleration,
+    #[error("too_far")]
+    TooFar,
+    #[error("clock")]
+    Clock,
+    #[error("out_of_bounds")]
+    OutOfBounds,
+    #[error("rooted")]
+    Rooted,
+}
+
+/// When a compact client says that its command began, and which forced moves it knew of.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Stamp {
+    pub time: Time,
+    pub epoch: u32,
+}
+
+/// A change of motion that a client asks for. Its vectors have passed [`checked`](crate::checked).
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Command {
+    /// Without one, the command begins when it arrives.
+    pub stamp: Option<Stamp>,
+    /// Without one, it begins wherever the player is then.
+    pub location: Option<DVec3>,
+    pub velocity: DVec3,
+    pub acceleration: DVec3,
+}
+
+impl Command {
+    /// The motion that follows `previous` if this command begins at `start`. A client predicts
+    /// with the same function.
+    pub fn follow(&self, previous: &Motion, start: Time, cap: f64, world: &World) -> Motion {
+        let position = self.location.map_or_else(|| previous.at(start, world).position, |at| world.bounds.clamp(at));
+        Motion::new(start, State { position, velocity: self.velocity, acceleration: self.acceleration }, cap)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Verdict {
+    /// The rule for which it was refused.
+    pub refused: Option<Violation>,
+    /// The rule to count against the player. A client that cannot yet know of a forced move is
+    /// refused without it, and report mode counts without refusing.
+    pub counted: Option<Violation>,
+}
+
+/// What the server knows of one player in order to judge its commands.
+#[derive(Debug, Clone)]
+pub struct Pilot {
+    pub epoch: u32,
+    pub max_speed: f64,
+    pub violations: u64,
+    rooted_until: Time,
+    pushed_until: Time,
+    /// Until then, a client without epochs may still be acting on what was before a forced move.
+    excused_until: Time,
+    /// When the current motion was decided.
+    since: Time,
+    /// In the plane, and along z.
+    leashes: [Leash; 2],
+}
+
+fn leashes(rules: &Rules, speed: f64, point: DVec3, time: Time, credit: [Credit; 2]) -> [Leash; 2] {
+    [
+        Leash::new(speed, rules.grace_ms, point * PLANE, time, credit[0]),
+        Leash::new(rules.world.max_vertical_speed, rules.grace_ms, point * DVec3::Z, time, credit[1]),
+    ]
+}
+
+impl Pilot {
+    pub fn new(rules: &Rules, position: DVec3, now: Time, credit: [Credit; 2]) -> Pilot {
+        Pilot {
+            epoch: 0,
+            max_speed: rules.max_speed,
+            violations: 0,
+            rooted_until: now,
+            pushed_until: now,
+            excused_until: now,
+            since: now,
+            leashes: leashes(rules, rules.max_speed, position, now, credit),
+        }
+    }
+
+    /// No command may begin before this.
+    pub fn locked_until(&self) -> Time {
+        self.rooted_until.max(self.pushed_until)
+    }
+
+    pub fn credit(&self, position: DVec3, now: Time) -> [Credit; 2] {
+        [self.leashes[0].credit(position * PLANE, now), self.leashes[1].credit(position * DVec3::Z, now)]
+    }
+
+    pub fn root(&mut self, until: Time) {
+        self.rooted_until = until;
+    }
+
+    /// Takes note of a motion that the game has imposed. The player gets no credit at its end, so
+    /// it cannot undo a knock-back with a jump.
+    pub fn displace(&mut self, rules: &Rules, motion: &Motion, now: Time) {
+        self.pushed_until = motion.start + motion.duration.map_or(0, i64::from);
+        let end = motion.at(self.pushed_until, &rules.world).position;
+        self.leashes = leashes(rules, self.max_speed, end, self.locked_until().max(now), [Credit(0.0); 2]);
+        self.overrule(rules, now);
+    }
+
+    /// Returns the player's motion under the new limit.
+    pub fn set_max_speed(&mut self, rules: &Rules, speed: f64, motion: &Motion, now: Time) -> Motion {
+        self.max_speed = speed;
+        let from = self.locked_until().max(now);
+        let mut state = motion.at(from, &rules.world);
+        self.leashes = leashes(rules, speed, state.position, from, self.credit(state.position, from));
+        self.overrule(rules, now);
+        if from > now {
+            return *motion;
+        }
+        state.velocity = within_limits(state.velocity, speed, f64::INFINITY);
+        Motion::new(now, state, speed)
+    }
+
+    fn overrule(&mut self, rules: &Rules, now: Time) {
+        self.epoch = self.epoch.wrapping_add(1);
+        self.excused_until = self.locked_until().max(now) + rules.grace_ms;
+        self.since = now;
+    }
+
+    /// Judges a command, and changes `motion` if it is obeyed. `shown` is the last tick whose
+    /// positions count as witnesses.
+    pub fn judge(&mut self, rules: &Rules, motion: &mut Motion, command: &Command, shown: Time, now: Time) -> Verdict {
+        if command.stamp.is_some_and(|stamp| stamp.epoch != self.epoch) {
+            return Verdict::default();
+        }
+        let now = now.max(motion.start);
+        let claimed = command.stamp.map_or(now, |stamp| stamp.time);
+        let mut next = command.follow(motion, claimed.clamp(motion.start, now), self.max_speed, &rules.world);
+        let broken = match rules.mode {
+            Mode::Trust => None,
+            _ if claimed != next.start => Some(Violation::Clock),
+            _ => self.check_rates(rules, command, &mut next).and_then(|()| self.check_path(rules, motion, &next, shown, now)).err(),
+        };
+        let excused = command.stamp.is_none() && now < self.excused_until;
+        let verdict = Verdict { refused: broken.filter(|_| rules.mode == Mode::Enforce), counted: broken.filter(|_| !excused) };
+        self.violations += u64::from(verdict.counted.is_some());
+        if verdict.refused.is_some() {
+            self.epoch = self.epoch.wrapping_add(1);
+            return verdict;
+        }
+        if broken.is_some() {
+            // Start afresh where it now is, so that one jump is reported once.
+            self.leashes = leashes(rules, self.max_speed, next.at(now, &rules.world).position, now, [Credit(1.0); 2]);
+        }
+        (*motion, self.since) = (next, now);
+        verdict
+    }
+
+    fn check_rates(&self, rules: &Rules, command: &Command, next: &mut Motion) -> Result<(), Violation> {
+        let vertical = rules.world.max_vertical_speed;
+        let push = next.acceleration.truncate().length().max(next.acceleration.z.abs());
+        let outside = command.location.map_or(0.0, |at| at.distance(next.position));
+        if next.start < self.locked_until() {
+            Err(Violation::Rooted)
+        } else if next.velocity.truncate().length() > self.max_speed * ROUNDING {
+            Err(Violation::TooFast)
+        } else if next.velocity.z.abs() > vertical * ROUNDING {
+            Err(Violation::TooFastVertically)
+        } else if push > rules.max_acceleration * ROUNDING {
+            Err(Violation::Acceleration)
+        } else if outside > next.position.length() * 2.5e-7 {
+            Err(Violation::OutOfBounds)
+        } else {
+            // What is over by more than the last bit of an `f32` must not add up over a long walk.
+            let exact = 1.0 + 1e-7;
+            next.velocity = within_limits(next.velocity, self.max_speed * exact, vertical * exact).as_vec3().as_dvec3();
+            Ok(())
+        }
+    }
+
+    fn check_path(&mut self, rules: &Rules, old: &Motion, next: &Motion, shown: Time, now: Time) -> Result<(), Violation> {
+        let world = &rules.world;
+        let witnessed = (shown >= self.since.max(self.locked_until())).then(|| old.at(shown, world).position);
+        // Where the game has moved the player, the hop counts from the end of that move.
+        let from = if old.duration.is_some() { old.at(next.start, world).position } else { old.position };
+        let (coasted, position) = (old.at(next.start, world).position - from, next.at(now, world).position);
+        let hop = |axes: DVec3| Hop {
+            length: ((next.position - from) * axes).length(),
+            coasted: (coasted * axes).length(),
+            seconds: next.start.seconds_since(old.start),
+        };
+        for (leash, axes) in self.leashes.iter_mut().zip([PLANE, DVec3::Z]) {
+            if let Some(witnessed) = witnessed {
+                leash.witness(witnessed * axes, shown);
+            }
+            if !leash.allows(position * axes, now, hop(axes)) {
+                return Err(Violation::TooFar);
+            }
+        }
+        self.leashes[0].charge(hop(PLANE));
+        self.leashes[1].charge(hop(DVec3::Z));
+        Ok(())
+    }
+}
+
+/// `rate` cut down to at most `flat` in the plane and `vertical` along z.
+pub fn within_limits(rate: DVec3, flat: f64, vertical: f64) -> DVec3 {
+    rate.truncate().clamp_length_max(flat).extend(rate.z.clamp(-vertical, vertical))
+}

@@ -1,0 +1,186 @@
+//! Finds the pairs that have crossed a radius since the last update, sixteen at a time.
+//!
+//! Why this is exact: after an update, every pair within the radius is in view and every pair
+//! past the leave radius is not. So a pair can enter only by going from beyond the radius to
+//! within it, and leave only by going from within the leave radius to beyond it. Both tests are
+//! widened by the worst error of `f32`, so they miss nothing, and a pair that ends within that
+//! error of the edge is left for `f64` to decide. Whether the pair was in view is for the view
+//! to say: no state is kept per pair.
+
+use fearless_simd::{f32x16, prelude::*};
+use glam::Vec3;
+
+use super::cell::{Cell, Key, LANES, distances, lanes, load, splat};
+use super::grid::Grid;
+use super::notice::{Hint, Notices};
+use super::prefetch;
+use super::sight::Bodies;
+use crate::Slot;
+
+/// A cell's members, then those of the four neighbours that follow it, packed and measured from
+/// the cell's corner. The other four neighbours take this cell's turn, so a pair is tested once.
+#[derive(Default)]
+pub(super) struct Neighbourhood {
+    now: [Vec<f32>; 3],
+    before: [Vec<f32>; 3],
+    slots: Vec<Slot>,
+    len: usize,
+    hits: Vec<Hit>,
+}
+
+/// One member against one vector of others.
+#[derive(Clone, Copy, Default)]
+struct Hit {
+    member: u32,
+    lanes: u32,
+}
+
+/// Squared radii, each less and more the error.
+struct Edges {
+    enter: (f32, f32),
+    leave: (f32, f32),
+}
+
+/// Posts notices for the cells `grid.order[cells]`.
+#[inline(always)]
+pub(super) fn scan<S: Simd>(
+    simd: S,
+    grid: &Grid,
+    cells: std::ops::Range<usize>,
+    bodies: Bodies<'_>,
+    around: &mut Neighbourhood,
+    notices: &mut Notices,
+) {
+    let order = &grid.order[..];
+    let above = |key: Key| Key { row: key.row + 1, column: key.column - 1, ..key };
+    let mut next_row = order.partition_point(|&(key, _)| key < above(order[cells.start].0));
+    for index in cells {
+        let (key, id) = order[index];
+        while order.get(next_row).is_some_and(|&(other, _)| other < above(key)) {
+            next_row += 1;
+        }
+        let last = Key { row: key.row + 1, column: key.column + 1, ..key };
+        let row = order[next_row..].iter().take_while(|(other, _)| *other <= last);
+        let right = order.get(index + 1).filter(|(other, _)| *other == Key { column: key.column + 1, ..key });
+        let own = &grid.cells[id as usize];
+        let (mut group, mut count) = ([own; 5], 1);
+        for &(_, id) in right.into_iter().chain(row) {
+            group[count] = &grid.cells[id as usize];
+            count += 1;
+        }
+        let group = &group[..count];
+        if !group.iter().any(|cell| cell.stirred) {
+            continue;
+        }
+        if let Some(&[(_, soon), _, _, (_, later)]) = order.get(next_row + 4..next_row + 8) {
+            prefetch(&grid.cells[later as usize]);
+            grid.cells[soon as usize].blocks.iter().for_each(prefetch);
+        }
+        around.gather(simd, group, grid.mesh.size as f32);
+        if !bodies.plain && !around.slots[..around.len].iter().any(|slot| bodies.sights[slot.index()].observes) {
+            continue;
+        }
+        let slop = grid.slop(bodies.range.leave_radius, around.height(simd, own.len));
+        let edge = |radius: f64| ((radius - slop).max(0.0).powi(2) as f32, (radius + slop).powi(2) as f32);
+        let edges = Edges { enter: edge(bodies.range.radius), leave: edge(bodies.range.leave_radius) };
+        around.cross(simd, own.len, &edges, bodies, notices);
+    }
+}
+
+#[inline(always)]
+fn vectors<S: Simd>(simd: S, axes: &[Vec<f32>; 3], at: usize) -> [f32x16<S>; 3] {
+    [
+        f32x16::from_slice(simd, &axes[0][at..][..LANES]),
+        f32x16::from_slice(simd, &axes[1][at..][..LANES]),
+        f32x16::from_slice(simd, &axes[2][at..][..LANES]),
+    ]
+}
+
+#[inline(always)]
+fn point(axes: &[Vec<f32>; 3], at: usize) -> Vec3 {
+    Vec3::new(axes[0][at], axes[1][at], axes[2][at])
+}
+
+impl Neighbourhood {
+    #[inline(always)]
+    fn gather<S: Simd>(&mut self, simd: S, group: &[&Cell], size: f32) {
+        let room = group.iter().map(|cell| cell.len).sum::<usize>() + LANES;
+        if self.slots.len() < room {
+            self.now.iter_mut().chain(&mut self.before).for_each(|axis| axis.resize(room, 0.0));
+            self.slots.resize(room, Slot(0));
+            self.hits.resize(room, Hit::default());
+        }
+        self.len = 0;
+        for cell in group {
+            let (dx, dy) = (cell.key.column - group[0].key.column, cell.key.row - group[0].key.row);
+            let shift = splat(simd, Vec3::new(dx as f32 * size, dy as f32 * size, 0.0));
+            for (index, block) in cell.blocks.iter().enumerate() {
+                let at = self.len + index * LANES;
+                let now = load(simd, &block.now);
+                let before = load(simd, if cell.stirred { &block.before } else { &block.now });
+                for axis in 0..3 {
+                    (now[axis] + shift[axis]).store_slice(&mut self.now[axis][at..][..LANES]);
+                    (before[axis] + shift[axis]).store_slice(&mut self.before[axis][at..][..LANES]);
+                }
+                self.slots[at..][..LANES].copy_from_slice(&block.slots);
+            }
+            self.len += cell.len;
+        }
+        self.now[0][self.len..][..LANES].fill(f32::NAN);
+    }
+
+    /// The greatest |z| among the first `own`, now or before. A pair near an edge has both its
+    /// members within a radius of that.
+    #[inline(always)]
+    fn height<S: Simd>(&self, simd: S, own: usize) -> f64 {
+        let mut height = f32x16::splat(simd, 0.0);
+        for at in (0..own).step_by(LANES) {
+            for axes in [&self.now, &self.before] {
+                let z = f32x16::from_slice(simd, &axes[2][at..][..LANES]).abs();
+                height = z.simd_gt(height).select(z, height);
+            }
+        }
+        f64::from(height.reduce_max())
+    }
+
+    #[inline(always)]
+    fn cross<S: Simd>(&mut self, simd: S, own: usize, edges: &Edges, bodies: Bodies<'_>, notices: &mut Notices) {
+        for at in (0..self.len).step_by(LANES) {
+            let (now, before) = (vectors(simd, &self.now, at), vectors(simd, &self.before, at));
+            // Within the cell, a member meets only those after it.
+            let members = own.min(at + LANES - 1);
+            let [x, y, z] = [&self.now[0][..members], &self.now[1][..members], &self.now[2][..members]];
+            let [old_x, old_y, old_z] =
+                [&self.before[0][..members], &self.before[1][..members], &self.before[2][..members]];
+            let hits = &mut self.hits[..members];
+            let mut count = 0;
+            for member in 0..members {
+                let is = distances(now, splat(simd, Vec3::new(x[member], y[member], z[member])));
+                let was = distances(before, splat(simd, Vec3::new(old_x[member], old_y[member], old_z[member])));
+                let inward = is.simd_le(edges.enter.1) & was.simd_ge(edges.enter.0);
+                let outward = is.simd_ge(edges.leave.0) & was.simd_le(edges.leave.1);
+                let lanes = (inward | outward).to_bitmask() as u32;
+                // Always written, and kept only if it is a hit: no branch to mispredict.
+                hits[count] = Hit { member: member as u32, lanes };
+                count += usize::from(lanes != 0);
+            }
+            for hit in &hits[..count] {
+                let member = hit.member as usize;
+                let later = u64::MAX << (member + 1).saturating_sub(at);
+                for lane in lanes(u64::from(hit.lanes) & later) {
+                    let is = point(&self.now, member).distance_squared(point(&self.now, at + lane));
+                    let hint = match (is < edges.enter.0, is > edges.leave.1) {
+                        (false, false) => Hint::Unsure,
+                        (near, _) => std::hint::select_unpredictable(near, Hint::Near, Hint::Far),
+                    };
+                    let (a, b) = (self.slots[member], self.slots[at + lane]);
+                    for (observer, target) in [(a, b), (b, a)] {
+                        if bodies.plain || bodies.sights[observer.index()].observes {
+                            notices.post(observer, target, hint);
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

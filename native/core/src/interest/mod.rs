@@ -1,0 +1,177 @@
+//! Who sees whom: exact after every update, with hysteresis.
+//!
+//! Entities stand in a `grid` of columns. For those who walk, `crossings` finds the few pairs
+//! that passed a radius, and posts a `notice` to each side's `view`. Those who jump, join or
+//! leave get a `survey` instead. `sight` holds the rule itself, and `update` the order of it all.
+
+mod cell;
+mod crossings;
+mod grid;
+mod notice;
+mod roles;
+mod sight;
+mod survey;
+mod update;
+mod view;
+
+use std::collections::BTreeMap;
+
+use fearless_simd::{Level, dispatch};
+use glam::DVec3;
+
+use crate::{Effort, Error, Slot, Workers};
+use grid::Grid;
+use roles::Roles;
+pub use sight::{Range, Sight, Visibility};
+pub use survey::INCUMBENCY;
+use update::{Desk, Post};
+pub use view::Changes;
+use view::View;
+
+pub struct Interest {
+    range: Range,
+    grid: Grid,
+    roles: Roles,
+    positions: Vec<DVec3>,
+    sights: Vec<Sight>,
+    present: Vec<bool>,
+    views: Vec<View>,
+    vacant: Vec<Slot>,
+    /// Who has joined, left or changed its sight since the last update, with the sight it had.
+    unsettled: BTreeMap<Slot, Sight>,
+    surveyed: Vec<bool>,
+    was_plain: bool,
+    update: u32,
+    desks: Vec<Desk>,
+    post: Post,
+}
+
+impl Interest {
+    /// `step` is how far most entities go between two updates. It affects only the speed.
+    pub fn new(range: Range, step: f64) -> Interest {
+        // Room for a skipped tick, so that a late update does not turn walkers into jumpers.
+        let stride = (2.2 * step).clamp(0.02 * range.leave_radius, range.leave_radius);
+        Interest {
+            grid: Grid::new(&range, stride),
+            range,
+            roles: Roles::default(),
+            positions: Vec::new(),
+            sights: Vec::new(),
+            present: Vec::new(),
+            views: Vec::new(),
+            vacant: Vec::new(),
+            unsettled: BTreeMap::new(),
+            surveyed: Vec::new(),
+            was_plain: true,
+            update: 0,
+            desks: Vec::new(),
+            post: Post::default(),
+        }
+    }
+
+    pub fn insert(&mut self, position: DVec3, sight: Sight) -> Slot {
+        let slot = self.vacant.pop().unwrap_or_else(|| {
+            self.positions.push(position);
+            self.sights.push(Sight::absent());
+            self.present.push(false);
+            self.views.push(View::default());
+            self.surveyed.push(false);
+            Slot(self.positions.len() as u32 - 1)
+        });
+        self.unsettled.insert(slot, Sight::absent());
+        self.positions[slot.index()] = position;
+        self.sights[slot.index()] = sight;
+        self.present[slot.index()] = true;
+        self.roles.add(slot, &sight);
+        slot
+    }
+
+    /// The slot stays reserved until the next update has reported it as left.
+    pub fn remove(&mut self, slot: Slot) {
+        if std::mem::take(&mut self.present[slot.index()]) {
+            self.swap_sight(slot, Sight::absent());
+        }
+    }
+
+    pub fn set_sight(&mut self, slot: Slot, sight: Sight) {
+        if self.present[slot.index()] && self.sights[slot.index()] != sight {
+            self.swap_sight(slot, sight);
+            self.roles.add(slot, &sight);
+        }
+    }
+
+    fn swap_sight(&mut self, slot: Slot, sight: Sight) {
+        let old = std::mem::replace(&mut self.sights[slot.index()], sight);
+        self.roles.remove(slot, &old);
+        self.unsettled.entry(slot).or_insert(old);
+    }
+
+    /// Moves each entity whose flag in `moving` is set to `position(slot)`.
+    pub fn move_all(&mut self, workers: &Workers, moving: &[bool], position: impl Fn(Slot) -> DVec3 + Sync) {
+        let piece = workers.piece_len(self.positions.len());
+        let tasks = self.positions.chunks_mut(piece).zip(moving.chunks(piece)).enumerate();
+        workers.each(tasks, |(task, (positions, moving))| {
+            for (word, flags) in moving.chunks(64).enumerate() {
+                // Walking a mask mispredicts once in 64 entities, not at every one that rests.
+                let mask = flags.iter().rev().fold(0, |mask, &flag| mask << 1 | u64::from(flag));
+                for index in cell::lanes(mask).map(|bit| word * 64 + bit) {
+                    let slot = Slot((task * piece + index) as u32);
+                    positions[index] = position(slot);
+                    self.grid.note_move(slot);
+                }
+            }
+        });
+    }
+
+    pub fn range(&self) -> &Range {
+        &self.range
+    }
+
+    /// By slot, vacant ones included.
+    pub fn positions(&self) -> &[DVec3] {
+        &self.positions
+    }
+
+    pub fn sight(&self, slot: Slot) -> &Sight {
+        &self.sights[slot.index()]
+    }
+
+    pub fn is_present(&self, slot: Slot) -> bool {
+        self.present[slot.index()]
+    }
+
+    pub fn view(&self, observer: Slot) -> &[Slot] {
+        self.views[observer.index()].seen()
+    }
+
+    /// What the last update did to a view. Read it before the next [`Interest::insert`].
+    #[inline]
+    pub fn changes(&self, observer: Slot) -> Changes<'_> {
+        self.views[observer.index()].changes(self.update)
+    }
+
+    /// Everybody who was within `radius` of `centre` at the last update, and some who were not.
+    pub fn candidates(&self, layer: u32, centre: DVec3, radius: f64, effort: &mut Effort) -> Result<Vec<Slot>, Error> {
+        let span = 2.0 * radius / self.grid.mesh.size + 2.0;
+        effort.spend(4 * self.grid.order.len().min((span * span) as usize))?;
+        self.grid.cells_near(layer, centre, radius).try_for_each(|cell| effort.spend(20 + cell.len))?;
+        let mut found = Vec::new();
+        dispatch!(Level::new(), simd => self.grid.near(simd, layer, centre, radius, |slot, _| found.push(slot)));
+        found.retain(|slot| self.present[slot.index()]);
+        effort.spend(found.len() * Effort::PER_RESULT)?;
+        Ok(found)
+    }
+}
+
+/// Asks for a value's cache lines ahead of their use.
+#[inline(always)]
+fn prefetch<T>(value: &T) {
+    for offset in (0..size_of::<T>()).step_by(64) {
+        let _line = std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: SSE is part of x86-64, and a prefetch reads nothing that the program can see.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_line);
+        }
+    }
+}

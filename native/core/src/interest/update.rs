@@ -1,0 +1,192 @@
+//! The phases of one update. Each is cut into pieces in a fixed order, so the result is the same
+//! on any number of threads.
+
+use fearless_simd::{Level, dispatch, prelude::*};
+
+use super::crossings::{self, Neighbourhood};
+use super::grid::Departure;
+use super::notice::{BUCKET, Hint, Notices, Recipients};
+use super::sight::Bodies;
+use super::survey::{Surveyor, Terrain};
+use super::view::View;
+use super::{Interest, Sight};
+use crate::{Slot, Workers};
+
+/// What one piece of work keeps from update to update, so that it allocates nothing.
+#[derive(Default)]
+pub(super) struct Desk {
+    surveyor: Surveyor,
+    around: Neighbourhood,
+    flooded: Vec<Slot>,
+}
+
+/// All notices of an update, in the order of delivery.
+#[derive(Default)]
+pub(super) struct Post {
+    from_surveys: Vec<Notices>,
+    from_scans: Vec<Notices>,
+    announcements: Notices,
+}
+
+impl Post {
+    fn reset(&mut self, pieces: usize, slots: usize) {
+        self.from_surveys.resize_with(pieces, Notices::default);
+        self.from_scans.resize_with(pieces, Notices::default);
+        let all = self.from_surveys.iter_mut().chain(&mut self.from_scans).chain([&mut self.announcements]);
+        all.for_each(|notices| notices.reset(slots));
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Notices> {
+        self.from_surveys.iter().chain(&self.from_scans).chain([&self.announcements])
+    }
+}
+
+impl Interest {
+    /// Brings every view up to date with the changes since the last call.
+    pub fn update(&mut self, workers: &Workers) {
+        self.update = self.update.wrapping_add(1);
+        if !self.unsettled.is_empty() || self.grid.any_moved() {
+            workers.enter(|| self.run_phases(workers));
+        }
+    }
+
+    fn run_phases(&mut self, workers: &Workers) {
+        let plain_now = self.roles.special == 0 && self.range.max_visible.is_none();
+        let plain = std::mem::replace(&mut self.was_plain, plain_now) && plain_now;
+        let unsettled = std::mem::take(&mut self.unsettled);
+
+        let mut departures: Vec<(Departure, Sight)> = Vec::new();
+        for (&slot, &sight) in &unsettled {
+            departures.extend(self.grid.remove(slot).map(|departure| (departure, sight)));
+        }
+        let mut arrivals: Vec<Slot> = unsettled.keys().copied().collect();
+        self.grid.advance(&self.positions, workers, |departure| {
+            departures.push((departure, self.sights[departure.slot.index()]));
+            arrivals.push(departure.slot);
+        });
+        for &slot in unsettled.keys().filter(|slot| self.present[slot.index()]) {
+            self.grid.insert(slot, self.sights[slot.index()].layer, self.positions[slot.index()]);
+        }
+        self.grid.tidy();
+
+        let slots = self.sights.len();
+        let capped = self.range.max_visible.is_some();
+        let mut to_survey: Vec<Slot> = if capped {
+            (0..slots as u32).map(Slot).collect()
+        } else {
+            arrivals.iter().chain(&self.roles.farsighted).copied().collect()
+        };
+        to_survey.sort_unstable();
+        to_survey.dedup();
+        to_survey.iter().for_each(|slot| self.surveyed[slot.index()] = true);
+
+        self.desks.resize_with(workers.pieces(), Desk::default);
+        self.post.reset(workers.pieces(), slots);
+        let bodies = Bodies { range: &self.range, positions: &self.positions, sights: &self.sights, plain };
+        let terrain = Terrain { bodies, grid: &self.grid, roles: &self.roles, update: self.update };
+        let piece = workers.piece_len(slots.div_ceil(BUCKET)) * BUCKET;
+
+        let tasks = self.views.chunks_mut(piece).zip(&mut self.desks).zip(&mut self.post.from_surveys);
+        workers.each(tasks.enumerate(), |(task, ((views, desk), notices))| {
+            let first = task * piece;
+            let from = |slot| to_survey.partition_point(|observer| observer.index() < slot);
+            let observers = &to_survey[from(first)..from(first + piece)];
+            dispatch!(Level::new(), simd => {
+                for &observer in observers {
+                    let view = &mut views[observer.index() - first];
+                    desk.surveyor.survey(simd, terrain, observer, view);
+                    if plain {
+                        mirror(observer, view, terrain.update, &self.surveyed, notices);
+                    }
+                }
+            });
+        });
+
+        if !capped {
+            if !plain {
+                let notices = &mut self.post.announcements;
+                dispatch!(Level::new(), simd => announce(simd, terrain, &departures, &arrivals, &self.surveyed, notices));
+            }
+            let (cells, share) = (self.grid.order.len(), workers.piece_len(self.grid.order.len()));
+            let tasks = (0..cells).step_by(share).zip(&mut self.desks).zip(&mut self.post.from_scans);
+            workers.each(tasks, |((first, desk), notices)| {
+                let cells = first..cells.min(first + share);
+                dispatch!(Level::new(), simd => crossings::scan(simd, terrain.grid, cells, bodies, &mut desk.around, notices));
+            });
+        }
+
+        let tasks = self.views.chunks_mut(piece).zip(self.surveyed.chunks_mut(piece)).zip(&mut self.desks);
+        workers.each(tasks.enumerate(), |(task, ((views, surveyed), desk))| {
+            dispatch!(Level::new(), simd => deliver(simd, terrain, &self.post, task * piece, views, surveyed, desk));
+        });
+
+        for &slot in unsettled.keys().filter(|slot| !self.present[slot.index()]) {
+            self.views[slot.index()] = View::default();
+            self.vacant.push(slot);
+        }
+    }
+}
+
+/// Where seeing is mutual, the change in one view is the change in the others.
+#[inline(always)]
+fn mirror(observer: Slot, view: &View, update: u32, surveyed: &[bool], notices: &mut Notices) {
+    let changes = view.changes(update);
+    for (others, hint) in [(changes.left, Hint::Far), (changes.entered, Hint::New)] {
+        for &other in others {
+            if !surveyed[other.index()] {
+                notices.post(other, observer, hint);
+            }
+        }
+    }
+}
+
+/// Where it is not, all who may have seen an entity at its old place, or may see it at its new
+/// one, must look again. So must all within reach of a beacon.
+#[inline(always)]
+fn announce<S: Simd>(
+    simd: S,
+    Terrain { bodies, grid, roles, .. }: Terrain<'_>,
+    departures: &[(Departure, Sight)],
+    arrivals: &[Slot],
+    surveyed: &[bool],
+    notices: &mut Notices,
+) {
+    let here = |&slot: &Slot| {
+        let sight = bodies.sights[slot.index()];
+        (Departure { slot, layer: sight.layer, position: bodies.positions[slot.index()] }, sight)
+    };
+    for (place, sight) in departures.iter().copied().chain(arrivals.iter().chain(&roles.beacons).map(here)) {
+        let mut tell = |observer: Slot| {
+            if !surveyed[observer.index()] && bodies.sights[observer.index()].observes {
+                notices.post(observer, place.slot, Hint::Unsure);
+            }
+        };
+        let reach = bodies.range.leave_radius.max(bodies.range.reach(sight.seen_from, true));
+        // Only a step in the plane is bounded by the stride, so this asks whole columns.
+        grid.near_in_plane(simd, place.layer, place.position, reach + 2.0 * grid.mesh.stride, &mut tell);
+        roles.party_of(&sight).for_each(tell);
+    }
+}
+
+#[inline(always)]
+fn deliver<S: Simd>(
+    simd: S,
+    terrain: Terrain<'_>,
+    post: &Post,
+    first: usize,
+    views: &mut [View],
+    surveyed: &mut [bool],
+    desk: &mut Desk,
+) {
+    for (index, (views, surveyed)) in views.chunks_mut(BUCKET).zip(surveyed.chunks_mut(BUCKET)).enumerate() {
+        let first = first + index * BUCKET;
+        let mut recipients = Recipients { first, views, surveyed, flooded: &mut desk.flooded };
+        for notices in post.all() {
+            recipients.deliver(simd, &notices.buckets[first / BUCKET], terrain.bodies, terrain.update);
+        }
+        for observer in desk.flooded.drain(..) {
+            desk.surveyor.survey(simd, terrain, observer, &mut views[observer.index() - first]);
+        }
+        surveyed.fill(false);
+    }
+}

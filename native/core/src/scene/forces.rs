@@ -1,0 +1,62 @@
+//! The moves that the game imposes.
+
+use glam::DVec3;
+
+use super::Scene;
+use crate::{Distance, Error, MAX_COORDINATE, Motion, Slot, Time, checked};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Force {
+    /// It stands at the new place, and observers snap it there.
+    Teleport(DVec3),
+    /// It stands still and takes no command for this many milliseconds. Zero lifts a root.
+    Root(u32),
+    /// It glides at this velocity for this many milliseconds, and takes no command meanwhile.
+    KnockBack(DVec3, u32),
+    /// A player's new speed limit.
+    MaxSpeed(Distance),
+    /// It stands still, because its client is gone or is a new one. Any lock stays.
+    Halt,
+}
+
+impl Scene {
+    /// A force raises a player's epoch, and ends an NPC's path.
+    pub fn force(&mut self, slot: Slot, force: Force, now: Time) -> Result<(), Error> {
+        let (rules, old) = (self.settings.rules, self.motions[slot.index()]);
+        let now = now.max(old.start);
+        let here = old.at(now, &rules.world).position;
+        let entity = &mut self.entities[slot.index()];
+        let motion = match force {
+            Force::Teleport(to) => {
+                let to = rules.world.bounds.clamp(checked(to)?);
+                entity.snapped = true;
+                Motion::still(now, to)
+            }
+            Force::Root(ms) => {
+                entity.pilot.iter_mut().for_each(|pilot| pilot.root(now + i64::from(ms)));
+                Motion::still(now, here)
+            }
+            Force::KnockBack(velocity, ms) => Motion::glide(now, here, checked(velocity)?, ms),
+            Force::MaxSpeed(speed) => {
+                let pilot = entity.pilot.as_mut().ok_or(Error::NotAPlayer)?;
+                let motion = pilot.set_max_speed(&rules, speed.get().min(MAX_COORDINATE), &old, now);
+                self.set_motion(slot, motion);
+                return Ok(());
+            }
+            // Dropping the connection is no way out of a knock-back.
+            Force::Halt if old.duration.is_some() => old,
+            Force::Halt => Motion::still(now, here),
+        };
+        if let Some(pilot) = &mut entity.pilot {
+            pilot.displace(&rules, &motion, now);
+        }
+        self.end_path(slot);
+        self.set_motion(slot, motion);
+        Ok(())
+    }
+
+    /// Starts a player's epochs at a number that no earlier connection of it has used.
+    pub fn set_epoch(&mut self, slot: Slot, epoch: u32) {
+        self.entities[slot.index()].pilot.iter_mut().for_each(|pilot| pilot.epoch = epoch);
+    }
+}

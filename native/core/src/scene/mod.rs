@@ -1,0 +1,319 @@
+//! One scene: its entities, and the tick that moves them and works out who sees whom.
+
+mod forces;
+mod history;
+mod query;
+mod scripts;
+mod zones;
+
+use std::collections::{BTreeSet, VecDeque};
+
+use foldhash::HashMap;
+use glam::DVec3;
+
+use crate::authority::{Command, Credit, Pilot, Rules, Verdict, Violation};
+use crate::interest::{Interest, Range, Sight};
+use crate::{Cid, Error, Motion, Slot, State, Time, Workers, World, checked};
+pub use forces::Force;
+use history::History;
+pub use history::MAX_REWIND_MS;
+pub use query::Rewind;
+pub use scripts::MAX_WAYPOINTS;
+use scripts::Script;
+pub use zones::ZoneId;
+use zones::Zones;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Settings {
+    pub range: Range,
+    pub rules: Rules,
+    pub tick_ms: i64,
+    pub threads: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Settings {
+        Settings { range: Range::new(5000.0), rules: Rules::default(), tick_ms: 100, threads: 1 }
+    }
+}
+
+/// Who moves an entity.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Player,
+    Npc,
+}
+
+/// What the game is told.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Event {
+    Violated { cid: Cid, rule: Violation, count: u64 },
+    Arrived(Cid),
+    Expired(Cid),
+    ZoneEntered(ZoneId, Cid),
+    ZoneLeft(ZoneId, Cid),
+}
+
+#[derive(Default)]
+struct Entity {
+    cid: Cid,
+    pilot: Option<Box<Pilot>>,
+    script: Option<Box<Script>>,
+    history: History,
+    /// Its motion has changed since the last tick.
+    changed: bool,
+    /// That change is a teleport.
+    snapped: bool,
+}
+
+/// A change of motion, as a tick makes it public.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Change {
+    pub slot: Slot,
+    pub snap: bool,
+}
+
+pub struct Scene {
+    settings: Settings,
+    workers: Workers,
+    interest: Interest,
+    slots: HashMap<Cid, Slot>,
+    entities: Vec<Entity>,
+    motions: Vec<Motion>,
+    moving: Vec<bool>,
+    pending: Vec<Slot>,
+    changes: Vec<Change>,
+    /// Motions that may come to rest with no further command.
+    slowing: BTreeSet<Slot>,
+    /// Those that came to rest in the last tick.
+    rested: Vec<Slot>,
+    alarms: BTreeSet<(Time, Slot)>,
+    /// NPCs whose time has run out, which leave in the next tick.
+    spent: Vec<Slot>,
+    zones: Zones,
+    events: Vec<Event>,
+    /// The credit that recent players left with, so that reconnecting refills nothing.
+    debts: HashMap<Cid, (Time, [Credit; 2])>,
+    debtors: VecDeque<(Time, Cid)>,
+    now: Time,
+    /// The last tick that authority holds players to.
+    shown: Time,
+    /// Set for a while after the scene has stalled, when commands are late through its own fault.
+    forgiving_until: Option<Time>,
+}
+
+impl Scene {
+    pub fn new(settings: Settings) -> Result<Scene, Error> {
+        let Settings { range, rules, tick_ms, threads } = settings;
+        let rates = [rules.max_speed, rules.max_acceleration, rules.world.max_vertical_speed];
+        let sane = (1e-3..=range.leave_radius).contains(&range.radius)
+            && range.leave_radius <= 2.0 * crate::MAX_COORDINATE
+            && rates.iter().all(|rate| (0.0..=crate::MAX_COORDINATE).contains(rate))
+            && (1..=60_000).contains(&tick_ms)
+            && (0..=60_000).contains(&rules.grace_ms)
+            && (1..=64).contains(&threads);
+        if !sane {
+            return Err(Error::OutOfRange);
+        }
+        Ok(Scene {
+            settings,
+            workers: Workers::new(threads)?,
+            interest: Interest::new(range, rules.max_speed * tick_ms as f64 / 1000.0),
+            slots: HashMap::default(),
+            entities: Vec::new(),
+            motions: Vec::new(),
+            moving: Vec::new(),
+            pending: Vec::new(),
+            changes: Vec::new(),
+            slowing: BTreeSet::new(),
+            rested: Vec::new(),
+            alarms: BTreeSet::new(),
+            spent: Vec::new(),
+            zones: Zones::default(),
+            events: Vec::new(),
+            debts: HashMap::default(),
+            debtors: VecDeque::new(),
+            now: Time(0),
+            shown: Time(0),
+            forgiving_until: None,
+        })
+    }
+
+    /// Puts an entity at `position`, or as near as the bounds allow.
+    pub fn join(&mut self, cid: Cid, kind: Kind, position: DVec3, sight: Sight, now: Time) -> Result<Slot, Error> {
+        let rules = &self.settings.rules;
+        let position = rules.world.bounds.clamp(checked(position)?);
+        if self.slots.contains_key(&cid) {
+            return Err(Error::CidTaken);
+        }
+        let pilot = (kind == Kind::Player).then(|| {
+            let credit = self.debts.remove(&cid).map_or([Credit(1.0); 2], |(left, credit)| {
+                let repaid = (now - left).max(0) as f64 / (2 * rules.grace_ms).max(1) as f64;
+                credit.map(|Credit(share)| Credit((share + repaid).min(1.0)))
+            });
+            Box::new(Pilot::new(rules, position, now, credit))
+        });
+        let slot = self.interest.insert(position, sight);
+        if slot.index() == self.entities.len() {
+            self.entities.push(Entity::default());
+            self.motions.push(Motion::default());
+            self.moving.push(false);
+        }
+        self.entities[slot.index()] = Entity { cid, pilot, ..Entity::default() };
+        self.slots.insert(cid, slot);
+        self.set_motion(slot, Motion::still(now, position));
+        Ok(slot)
+    }
+
+    pub fn leave(&mut self, slot: Slot, now: Time) {
+        let position = self.state(slot, now).position;
+        self.drop_script(slot);
+        let entity = &mut self.entities[slot.index()];
+        if let Some(pilot) = entity.pilot.take() {
+            self.debts.insert(entity.cid, (now, pilot.credit(position, now)));
+            self.debtors.push_back((now, entity.cid));
+        }
+        entity.history = History::default();
+        self.slots.remove(&entity.cid);
+        self.moving[slot.index()] = false;
+        self.slowing.remove(&slot);
+        self.interest.remove(slot);
+    }
+
+    /// Judges a player's command, which arrived at `now`.
+    pub fn command(&mut self, slot: Slot, command: &Command, now: Time) -> Result<Verdict, Error> {
+        let entity = &mut self.entities[slot.index()];
+        let pilot = entity.pilot.as_mut().ok_or(Error::NotAPlayer)?;
+        let mut motion = self.motions[slot.index()];
+        let verdict = pilot.judge(&self.settings.rules, &mut motion, command, self.shown, now);
+        if let Some(rule) = verdict.counted {
+            self.events.push(Event::Violated { cid: entity.cid, rule, count: pilot.violations });
+        }
+        if motion != self.motions[slot.index()] {
+            self.set_motion(slot, motion);
+        }
+        Ok(verdict)
+    }
+
+    pub fn set_sight(&mut self, slot: Slot, sight: Sight) {
+        self.interest.set_sight(slot, sight);
+    }
+
+    pub fn tick(&mut self, now: Time) {
+        let now = now.max(self.now);
+        self.keep_time(now);
+        self.ring_alarms(now);
+        self.publish_changes(now);
+        let (motions, world) = (&self.motions, &self.settings.rules.world);
+        self.zones.remember(self.interest.positions());
+        self.workers.enter(|| {
+            self.interest.move_all(&self.workers, &self.moving, |slot| motions[slot.index()].at(now, world).position);
+            self.interest.update(&self.workers);
+        });
+        self.slowing.retain(|slot| {
+            let rests = motions[slot.index()].rests_from(now, world);
+            self.rested.extend(rests.then_some(*slot));
+            !rests
+        });
+        self.watch_zones();
+    }
+
+    fn keep_time(&mut self, now: Time) {
+        let Settings { tick_ms, rules, .. } = self.settings;
+        match self.forgiving_until {
+            Some(until) if now < until => {}
+            None if now - self.now > 2 * tick_ms + 100 => self.forgiving_until = Some(now + rules.grace_ms),
+            _ => (self.shown, self.forgiving_until) = (now, None),
+        }
+        self.now = now;
+        while let Some(&(left, cid)) = self.debtors.front()
+            && now - left > 2 * rules.grace_ms
+        {
+            self.debtors.pop_front();
+            if self.debts.get(&cid).is_some_and(|debt| debt.0 == left) {
+                self.debts.remove(&cid);
+            }
+        }
+    }
+
+    fn publish_changes(&mut self, now: Time) {
+        for slot in self.rested.drain(..) {
+            self.moving[slot.index()] &= self.entities[slot.index()].changed;
+        }
+        self.changes.clear();
+        for slot in self.pending.drain(..).filter(|&slot| self.interest.is_present(slot)) {
+            let (entity, motion) = (&mut self.entities[slot.index()], &self.motions[slot.index()]);
+            entity.changed = false;
+            entity.history.record(now, *motion);
+            self.changes.push(Change { slot, snap: std::mem::take(&mut entity.snapped) });
+            if motion.velocity == DVec3::ZERO || motion.acceleration != DVec3::ZERO || motion.duration.is_some() {
+                self.slowing.insert(slot);
+            }
+        }
+    }
+
+    fn set_motion(&mut self, slot: Slot, motion: Motion) {
+        self.motions[slot.index()] = motion;
+        self.moving[slot.index()] = true;
+        self.slowing.remove(&slot);
+        if !std::mem::replace(&mut self.entities[slot.index()].changed, true) {
+            self.pending.push(slot);
+        }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn world(&self) -> &World {
+        &self.settings.rules.world
+    }
+
+    pub fn workers(&self) -> &Workers {
+        &self.workers
+    }
+
+    pub fn interest(&self) -> &Interest {
+        &self.interest
+    }
+
+    /// The time of the last tick.
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    pub fn slot(&self, cid: Cid) -> Result<Slot, Error> {
+        self.slots.get(&cid).copied().ok_or(Error::NotFound)
+    }
+
+    /// It also answers for a slot whose entity left in the last tick.
+    pub fn cid(&self, slot: Slot) -> Cid {
+        self.entities[slot.index()].cid
+    }
+
+    pub fn motion(&self, slot: Slot) -> &Motion {
+        &self.motions[slot.index()]
+    }
+
+    pub fn state(&self, slot: Slot, time: Time) -> State {
+        self.motion(slot).at(time, self.world())
+    }
+
+    pub fn pilot(&self, slot: Slot) -> Option<&Pilot> {
+        self.entities[slot.index()].pilot.as_deref()
+    }
+
+    /// The motions that changed in the last tick, those of newcomers included.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
+    /// By slot: whether its state may differ between the last tick and the one before.
+    pub fn moving(&self) -> &[bool] {
+        &self.moving
+    }
+
+    pub fn take_events(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.events)
+    }
+}

@@ -1,0 +1,78 @@
+//! What the game asks of a scene: who is near, and who is hit. Spectators are never found.
+
+use glam::DVec3;
+
+use super::{MAX_REWIND_MS, Scene};
+use crate::interest::Visibility;
+use crate::{Cid, Distance, Effort, Error, Shape, Slot, Time, checked};
+
+/// A player's picture of the world: what it had heard, run forward to when it looked.
+#[derive(Debug, Clone, Copy)]
+pub struct Rewind {
+    pub observer: Slot,
+    pub heard: Time,
+    pub looked: Time,
+}
+
+impl Scene {
+    /// Everybody on `layer` within `distance` of `centre` at the last tick, by the scene's measure.
+    pub fn within(&self, layer: u32, centre: DVec3, distance: Distance, effort: &mut Effort) -> Result<Vec<Slot>, Error> {
+        let mut found = self.interest.candidates(layer, checked(centre)?, distance.get(), effort)?;
+        let (range, positions) = (self.interest.range(), self.interest.positions());
+        found.retain(|slot| range.distance_squared(centre, positions[slot.index()]) <= distance.get().powi(2));
+        Ok(found)
+    }
+
+    /// The others within `distance` of an entity at the last tick, ascending.
+    pub fn nearby(&self, slot: Slot, distance: Distance, effort: &mut Effort) -> Result<Vec<Cid>, Error> {
+        let found = self.within(self.interest.sight(slot).layer, self.state(slot, self.now).position, distance, effort)?;
+        let others = found.into_iter().filter(|&other| other != slot && self.is_solid(other));
+        let mut cids: Vec<Cid> = others.map(|other| self.cid(other)).collect();
+        cids.sort_unstable();
+        Ok(cids)
+    }
+
+    /// Who was in `shape` at the last tick, nearest first.
+    pub fn hits(&self, layer: u32, shape: &Shape, effort: &mut Effort) -> Result<Vec<Cid>, Error> {
+        let (centre, bound) = shape.ball();
+        let (wanted, mut radius) = match *shape {
+            Shape::Nearest { count, .. } => (count, self.settings.range.radius / 4.0),
+            _ => (0, bound),
+        };
+        loop {
+            let mut found = self.interest.candidates(layer, centre, radius, effort)?;
+            found.retain(|&slot| self.is_solid(slot));
+            let position = |slot: Slot| self.interest.positions()[slot.index()];
+            let sure = found.iter().filter(|&&slot| position(slot).distance(centre) <= radius).count();
+            if sure >= wanted || radius >= bound {
+                return Ok(self.rank(shape, found.into_iter().map(|slot| (slot, position(slot)))));
+            }
+            radius *= 3.0;
+        }
+    }
+
+    /// Who was in `shape` as a player saw them, nearest first. Only those in its view count.
+    pub fn hits_as_seen(&self, rewind: Rewind, shape: &Shape, effort: &mut Effort) -> Result<Vec<Cid>, Error> {
+        let view = self.interest.view(rewind.observer);
+        effort.spend(view.len() * 2 * Effort::PER_RESULT)?;
+        let oldest = self.now - MAX_REWIND_MS;
+        let seen = view.iter().filter_map(|&slot| {
+            let motion = self.entities[slot.index()].history.known(rewind.heard.max(oldest))?;
+            Some((slot, motion.at(rewind.looked.max(oldest), self.world()).position))
+        });
+        Ok(self.rank(shape, seen))
+    }
+
+    fn rank(&self, shape: &Shape, places: impl Iterator<Item = (Slot, DVec3)>) -> Vec<Cid> {
+        let mut hits: Vec<(f64, Cid)> = places.filter_map(|(slot, at)| Some((shape.hit(at)?, self.cid(slot)))).collect();
+        hits.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        if let Shape::Nearest { count, .. } = *shape {
+            hits.truncate(count);
+        }
+        hits.into_iter().map(|(_, cid)| cid).collect()
+    }
+
+    pub(super) fn is_solid(&self, slot: Slot) -> bool {
+        self.interest.sight(slot).visibility != Visibility::Nobody
+    }
+}

@@ -1,0 +1,86 @@
+use nearcast_core::space::{Found, Item, Space};
+use nearcast_core::{Bounds, Cid, DVec3, Distance, Effort, Error};
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+fn effort() -> Effort {
+    Effort::UNLIMITED
+}
+
+#[test]
+fn queries_equal_a_scan_of_all_items() {
+    for seed in 0..24 {
+        let random = &mut StdRng::seed_from_u64(seed);
+        let unit = [1e-7, 1.0, 37.5, 4e7][seed as usize % 4];
+        let (half, height) = [(20, 20), (20, 0), (1, 0)][seed as usize % 3];
+        let point = |random: &mut StdRng| {
+            let mut steps = |most: i32| f64::from(random.random_range(-most..=most)) * unit;
+            DVec3::new(steps(half), steps(half), steps(height))
+        };
+        let (mut space, mut model) = (Space::default(), Vec::<(Item, Found)>::new());
+        for step in 0..4000 {
+            let (position, pick) = (point(random), random.random_range(0..model.len().max(1)));
+            // The space fills, then empties.
+            let adding = if step < 2000 { 7 } else { 1 };
+            match random.random_range(0..10) {
+                roll if roll < adding || model.is_empty() => {
+                    let cid = Cid(random.random());
+                    model.push((space.add(cid, position, &mut effort()).unwrap(), Found { cid, position }));
+                }
+                8.. => {
+                    space.update(model[pick].0, position, &mut effort()).unwrap();
+                    model[pick].1.position = position;
+                }
+                _ => space.remove(model.swap_remove(pick).0).unwrap(),
+            }
+            if step % 20 != 0 {
+                continue;
+            }
+            let mut all: Vec<Found> = model.iter().map(|entry| entry.1).collect();
+            all.sort_by_key(|found| found.cid);
+            let those = |wanted: &dyn Fn(DVec3) -> bool| Vec::from_iter(all.iter().copied().filter(|found| wanted(found.position)));
+            let radius = f64::from(random.random_range(0..15)) * unit;
+            let within = space.within(position, Distance::new(radius).unwrap(), &mut effort()).unwrap();
+            assert_eq!(within, those(&|other| other.distance_squared(position) <= radius * radius));
+            let corner = point(random);
+            let (min, max) = (corner.min(position), corner.max(position));
+            let inside = space.inside(Bounds::new(min, max).unwrap(), &mut effort()).unwrap();
+            assert_eq!(inside, those(&|other| other.cmpge(min).all() && other.cmple(max).all()));
+            assert_eq!(space.len(), all.len());
+            all.sort_by(|a, b| a.position.distance_squared(position).total_cmp(&b.position.distance_squared(position)));
+            all.truncate(7);
+            assert_eq!(space.nearest(position, 7, &mut effort()).unwrap(), all);
+        }
+    }
+}
+
+#[test]
+fn a_removed_item_never_names_the_next_one() {
+    let mut space = Space::default();
+    let old = space.add(Cid(1), DVec3::ZERO, &mut effort()).unwrap();
+    space.remove(old).unwrap();
+    let new = space.add(Cid(1), DVec3::ONE, &mut effort()).unwrap();
+    assert_eq!(space.update(old, DVec3::ZERO, &mut effort()), Err(Error::ItemRemoved));
+    assert_eq!(space.update_all(&[(new, DVec3::X), (old, DVec3::X)]), Err(Error::ItemRemoved));
+    assert_eq!(space.get(new).unwrap().position, DVec3::ONE);
+}
+
+/// Effort counts the work, so this needs no clock.
+#[test]
+fn a_query_among_a_hundred_thousand_added_in_order_is_brief() {
+    let mut space = Space::default();
+    let mut long_calls = 0;
+    for index in 0..100_000 {
+        let position = DVec3::new(f64::from(index % 300), f64::from(index / 300), 0.09) * 1000.0;
+        if space.add(Cid(index.into()), position, &mut { Effort::BRIEF }) == Err(Error::OverBudget) {
+            long_calls += 1;
+            space.add(Cid(index.into()), position, &mut effort()).unwrap();
+        }
+    }
+    assert!((1..20).contains(&long_calls), "only the doubling of a table is long, not {long_calls} calls");
+    let (centre, mut brief) = (DVec3::new(150_000.0, 150_000.0, 90.0), Effort::BRIEF);
+    for _ in 0..8 {
+        assert_eq!(space.within(centre, Distance::new(5000.0).unwrap(), &mut brief).unwrap().len(), 81);
+    }
+    assert_eq!(space.within(centre, Distance::EVERYWHERE, &mut { Effort::BRIEF }), Err(Error::OverBudget));
+}

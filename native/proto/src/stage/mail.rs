@@ -1,0 +1,69 @@
+//! The game's own messages, from when they are sent until the tick that delivers them.
+
+use foldhash::HashMap;
+use nearcast_core::scene::Scene;
+use nearcast_core::{Cid, DVec3, Distance, Effort, Error, Slot, checked};
+
+use super::Stage;
+
+pub const MAX_MESSAGE: usize = 60 * 1024;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Audience {
+    Player(Slot),
+    /// The entity and all who see it. If it leaves in the same tick, all who saw it last.
+    ObserversOf(Slot),
+    Near { layer: u32, centre: DVec3, distance: Distance },
+}
+
+pub(super) struct Letter {
+    audience: Audience,
+    pub from: Option<Cid>,
+    pub bytes: Box<[u8]>,
+}
+
+#[derive(Default)]
+pub(super) struct Mail {
+    /// In the order sent, which is also the order of their numbers.
+    pub letters: Vec<Letter>,
+    pub by_recipient: HashMap<Slot, Vec<u32>>,
+    pub by_speaker: HashMap<Slot, Vec<u32>>,
+}
+
+impl Stage {
+    pub fn send(&mut self, audience: Audience, bytes: &[u8]) -> Result<(), Error> {
+        if bytes.len() > MAX_MESSAGE {
+            return Err(Error::TooLarge);
+        }
+        let from = match audience {
+            Audience::Player(slot) => self.scene.pilot(slot).map(|_| None).ok_or(Error::NotAPlayer)?,
+            Audience::ObserversOf(slot) => Some(self.scene.cid(slot)),
+            Audience::Near { centre, .. } => checked(centre).map(|_| None)?,
+        };
+        self.mail.letters.push(Letter { audience, from, bytes: bytes.into() });
+        Ok(())
+    }
+}
+
+impl Mail {
+    pub fn address(&mut self, scene: &Scene) {
+        for (number, letter) in (0..).zip(&self.letters) {
+            let mut address = |slot| self.by_recipient.entry(slot).or_default().push(number);
+            match letter.audience {
+                Audience::Player(slot) => address(slot),
+                Audience::ObserversOf(slot) => {
+                    address(slot);
+                    self.by_speaker.entry(slot).or_default().push(number);
+                }
+                Audience::Near { layer, centre, distance } => {
+                    let near = scene.within(layer, centre, distance, &mut { Effort::UNLIMITED });
+                    near.into_iter().flatten().filter(|&slot| scene.pilot(slot).is_some()).for_each(address);
+                }
+            }
+        }
+    }
+
+    pub fn clear(&mut self) {
+        *self = Mail::default();
+    }
+}

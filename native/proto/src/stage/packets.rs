@@ -1,0 +1,78 @@
+//! Acts on the packets that a seated client sends.
+
+use nearcast_core::{Error, Slot, Time};
+use prost::Message;
+
+use super::seat::{Cause, Reply};
+use super::{Dialect, Stage};
+use crate::wire::{self, entity_action::Action, packet::Payload};
+
+/// A command may be dated this far ahead, for the error in a client's clock. It waits until then.
+pub const MAX_LEAD_MS: i64 = 500;
+
+impl Stage {
+    /// Takes the body of one frame, which reached the server at `arrived` and is read at `now`.
+    /// A classic client gets exactly one Result for it.
+    pub fn receive(&mut self, slot: Slot, body: &[u8], arrived: Time, now: Time) -> Result<(), Error> {
+        let seat = self.seats[slot.index()].as_mut().ok_or(Error::NotAPlayer)?;
+        let packet = wire::Packet::decode(body).unwrap_or_default();
+        let action = match (seat.client.dialect, packet.payload) {
+            (Dialect::Compact, Some(Payload::Command(command))) => {
+                if seat.held.is_empty() {
+                    self.holding.push(slot);
+                }
+                seat.held.push_back(command);
+                return self.release(slot, now);
+            }
+            (Dialect::Compact, _) => return Ok(()),
+            (Dialect::Classic, Some(Payload::EntityAction(action))) => action.action,
+            (Dialect::Classic, _) => None,
+        };
+        let (error, refused) = match action {
+            Some(Action::Movement(movement)) => match movement.to_command() {
+                Ok(command) => {
+                    let refused = self.scene.command(slot, &command, arrived)?.refused;
+                    (refused.map(|rule| rule.to_string()), refused.is_some())
+                }
+                Err(error) => (Some(error.to_string()), false),
+            },
+            Some(Action::EnterScene(_)) => (Some("already_entered".into()), false),
+            None => (Some("unknown_payload".into()), false),
+        };
+        seat.replies.push(Reply::Result { id: packet.id, error });
+        seat.replies.extend(refused.then(|| Reply::OwnState(*self.scene.motion(slot))));
+        Ok(())
+    }
+
+    pub(super) fn release_held(&mut self, now: Time) {
+        let mut holding = std::mem::take(&mut self.holding);
+        holding.retain(|&slot| {
+            self.release(slot, now).is_ok() && self.seats[slot.index()].as_ref().is_some_and(|seat| !seat.held.is_empty())
+        });
+        self.holding = holding;
+    }
+
+    /// Judges a compact client's commands in order, up to the first that is to wait.
+    fn release(&mut self, slot: Slot, now: Time) -> Result<(), Error> {
+        let seat = self.seats[slot.index()].as_mut().ok_or(Error::NotAPlayer)?;
+        while let Some(command) = seat.held.front().copied()
+            && !(1..=MAX_LEAD_MS).contains(&(Time(command.time) - now))
+        {
+            seat.held.pop_front();
+            seat.ack = command.sequence;
+            match command.to_command() {
+                Ok(command) => {
+                    if let Some(rule) = self.scene.command(slot, &command, now)?.refused {
+                        seat.correct(Cause::Refused(rule));
+                    }
+                }
+                Err(error) if self.scene.pilot(slot).is_some_and(|pilot| pilot.epoch == command.epoch) => {
+                    self.scene.set_epoch(slot, command.epoch.wrapping_add(1));
+                    seat.correct(Cause::Invalid(error));
+                }
+                Err(_) => {}
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,115 @@
+//! What a stage keeps for one connected client.
+
+use std::collections::VecDeque;
+
+use nearcast_core::authority::{Pilot, Violation};
+use nearcast_core::scene::{Force, Scene};
+use nearcast_core::{Error, Motion, Slot};
+
+use crate::wire;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    Classic,
+    Compact,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Client {
+    pub dialect: Dialect,
+    /// Where its epochs start: far from those that it has had before.
+    pub epoch: u32,
+    /// Goes into a compact client's Welcome.
+    pub ticket: Vec<u8>,
+    /// A classic client that was playing already is sent its new place.
+    pub displaced: bool,
+}
+
+impl Client {
+    pub fn new(dialect: Dialect) -> Client {
+        Client { dialect, epoch: 0, ticket: Vec::new(), displaced: false }
+    }
+}
+
+/// Why a client is sent its own true state.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Cause {
+    Placed,
+    Forced(Force),
+    Refused(Violation),
+    Invalid(Error),
+}
+
+impl Cause {
+    fn name(self) -> String {
+        match self {
+            Cause::Placed | Cause::Forced(Force::Halt) => "placed".into(),
+            Cause::Forced(Force::Teleport(_)) => "teleport".into(),
+            Cause::Forced(Force::Root(_)) => "root".into(),
+            Cause::Forced(Force::KnockBack(..)) => "knock_back".into(),
+            Cause::Forced(Force::MaxSpeed(_)) => "max_speed".into(),
+            Cause::Refused(rule) => rule.to_string(),
+            Cause::Invalid(error) => error.to_string(),
+        }
+    }
+}
+
+/// One line of what a classic client is told about its own packets, in order.
+pub(super) enum Reply {
+    Result { id: i64, error: Option<String> },
+    OwnState(Motion),
+}
+
+pub(super) struct Seat {
+    pub client: Client,
+    /// It has been told nothing yet.
+    pub fresh: bool,
+    pub round_trip_ms: i64,
+    pub correction: Option<Cause>,
+    pub snap: bool,
+    /// Compact: the last command dealt with since the last frame.
+    pub ack: u32,
+    /// Compact: commands that wait for their time to come.
+    pub held: VecDeque<wire::Command>,
+    pub replies: Vec<Reply>,
+    /// Classic: it is being knocked back, and is sent its own moves until that ends.
+    pub pushed: bool,
+}
+
+impl Seat {
+    pub fn new(client: Client) -> Seat {
+        let correction = (client.displaced || client.dialect == Dialect::Compact).then_some(Cause::Placed);
+        Seat {
+            client,
+            fresh: true,
+            round_trip_ms: 0,
+            correction,
+            snap: true,
+            ack: 0,
+            held: VecDeque::new(),
+            replies: Vec::new(),
+            pushed: false,
+        }
+    }
+
+    pub fn correct(&mut self, cause: Cause) {
+        self.correction = Some(cause);
+        self.snap |= matches!(cause, Cause::Forced(Force::Teleport(_)));
+    }
+
+    pub fn take_correction(&mut self, scene: &Scene, slot: Slot) -> Option<wire::Correction> {
+        let (cause, motion, pilot): (_, _, &Pilot) = (self.correction.take()?, scene.motion(slot), scene.pilot(slot)?);
+        Some(wire::Correction {
+            epoch: pilot.epoch,
+            cause: cause.name(),
+            start: motion.start.0,
+            position: Some(motion.position.into()),
+            velocity: wire::Vector::unless_zero(motion.velocity),
+            acceleration: wire::Vector::unless_zero(motion.acceleration),
+            duration_ms: motion.duration,
+            max_speed: pilot.max_speed,
+            locked_until: pilot.locked_until().0,
+            snap: std::mem::take(&mut self.snap),
+        })
+    }
+}
