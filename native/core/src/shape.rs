@@ -74,7 +74,12 @@ pub enum Shape {
 
 impl Shape {
     /// A cone that opens `degrees` from edge to edge.
-    pub fn cone(apex: DVec3, direction: DVec3, range: Distance, degrees: f64) -> Result<Shape, Error> {
+    pub fn cone(
+        apex: DVec3,
+        direction: DVec3,
+        range: Distance,
+        degrees: f64,
+    ) -> Result<Shape, Error> {
         if !(0.0..=360.0).contains(&degrees) {
             return Err(Error::OutOfRange);
         }
@@ -82,14 +87,21 @@ impl Shape {
         Ok(Shape::Cone { apex: checked(apex)?, axis: unit(direction)?, range, cosine })
     }
 
-    pub fn ray(origin: DVec3, direction: DVec3, length: Distance, radius: Distance) -> Result<Shape, Error> {
+    pub fn ray(
+        origin: DVec3,
+        direction: DVec3,
+        length: Distance,
+        radius: Distance,
+    ) -> Result<Shape, Error> {
         Ok(Shape::Ray { origin: checked(origin)?, axis: unit(direction)?, length, radius })
     }
 
     /// If `point` is hit, how far it is from the shape's centre or source.
     pub(crate) fn hit(&self, point: DVec3) -> Option<f64> {
         match *self {
-            Shape::Volume(volume) => volume.contains(point).then(|| volume.ball().0.distance(point)),
+            Shape::Volume(volume) => {
+                volume.contains(point).then(|| volume.ball().0.distance(point))
+            }
             Shape::Cone { apex, axis, range, cosine } => {
                 let distance = apex.distance(point);
                 // The allowance keeps a point that is exactly on the edge inside.

@@ -25,7 +25,10 @@ fn queries_equal_a_scan_of_all_items() {
             match random.random_range(0..10) {
                 roll if roll < adding || model.is_empty() => {
                     let cid = Cid(random.random());
-                    model.push((space.add(cid, position, &mut effort()).unwrap(), Found { cid, position }));
+                    model.push((
+                        space.add(cid, position, &mut effort()).unwrap(),
+                        Found { cid, position },
+                    ));
                 }
                 8.. => {
                     space.update(model[pick].0, position, &mut effort()).unwrap();
@@ -38,16 +41,23 @@ fn queries_equal_a_scan_of_all_items() {
             }
             let mut all: Vec<Found> = model.iter().map(|entry| entry.1).collect();
             all.sort_by_key(|found| found.cid);
-            let those = |wanted: &dyn Fn(DVec3) -> bool| Vec::from_iter(all.iter().copied().filter(|found| wanted(found.position)));
+            let those = |wanted: &dyn Fn(DVec3) -> bool| {
+                Vec::from_iter(all.iter().copied().filter(|found| wanted(found.position)))
+            };
             let radius = f64::from(random.random_range(0..15)) * unit;
-            let within = space.within(position, Distance::new(radius).unwrap(), &mut effort()).unwrap();
+            let within =
+                space.within(position, Distance::new(radius).unwrap(), &mut effort()).unwrap();
             assert_eq!(within, those(&|other| other.distance_squared(position) <= radius * radius));
             let corner = point(random);
             let (min, max) = (corner.min(position), corner.max(position));
             let inside = space.inside(Bounds::new(min, max).unwrap(), &mut effort()).unwrap();
             assert_eq!(inside, those(&|other| other.cmpge(min).all() && other.cmple(max).all()));
             assert_eq!(space.len(), all.len());
-            all.sort_by(|a, b| a.position.distance_squared(position).total_cmp(&b.position.distance_squared(position)));
+            all.sort_by(|a, b| {
+                a.position
+                    .distance_squared(position)
+                    .total_cmp(&b.position.distance_squared(position))
+            });
             all.truncate(7);
             assert_eq!(space.nearest(position, 7, &mut effort()).unwrap(), all);
         }
@@ -72,15 +82,25 @@ fn a_query_among_a_hundred_thousand_added_in_order_is_brief() {
     let mut long_calls = 0;
     for index in 0..100_000 {
         let position = DVec3::new(f64::from(index % 300), f64::from(index / 300), 0.09) * 1000.0;
-        if space.add(Cid(index.into()), position, &mut { Effort::BRIEF }) == Err(Error::OverBudget) {
+        if space.add(Cid(index.into()), position, &mut { Effort::BRIEF }) == Err(Error::OverBudget)
+        {
             long_calls += 1;
             space.add(Cid(index.into()), position, &mut effort()).unwrap();
         }
     }
-    assert!((1..20).contains(&long_calls), "only the doubling of a table is long, not {long_calls} calls");
+    assert!(
+        (1..20).contains(&long_calls),
+        "only the doubling of a table is long, not {long_calls} calls"
+    );
     let (centre, mut brief) = (DVec3::new(150_000.0, 150_000.0, 90.0), Effort::BRIEF);
     for _ in 0..8 {
-        assert_eq!(space.within(centre, Distance::new(5000.0).unwrap(), &mut brief).unwrap().len(), 81);
+        assert_eq!(
+            space.within(centre, Distance::new(5000.0).unwrap(), &mut brief).unwrap().len(),
+            81
+        );
     }
-    assert_eq!(space.within(centre, Distance::EVERYWHERE, &mut { Effort::BRIEF }), Err(Error::OverBudget));
+    assert_eq!(
+        space.within(centre, Distance::EVERYWHERE, &mut { Effort::BRIEF }),
+        Err(Error::OverBudget)
+    );
 }

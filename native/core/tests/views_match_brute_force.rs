@@ -24,12 +24,19 @@ struct Pair {
 
 impl Pair {
     fn new(range: Range, threads: usize) -> Pair {
-        Pair { interest: Interest::new(range, 10.0), workers: Workers::new(threads).unwrap(), range, bodies: BTreeMap::new() }
+        Pair {
+            interest: Interest::new(range, 10.0),
+            workers: Workers::new(threads).unwrap(),
+            range,
+            bodies: BTreeMap::new(),
+        }
     }
 
     fn insert(&mut self, position: DVec3, sight: Sight) -> Slot {
         let slot = self.interest.insert(position, sight);
-        assert!(self.bodies.insert(slot, Body { position, sight, view: BTreeSet::new() }).is_none());
+        assert!(
+            self.bodies.insert(slot, Body { position, sight, view: BTreeSet::new() }).is_none()
+        );
         slot
     }
 
@@ -44,7 +51,11 @@ impl Pair {
         let mut ranked = Vec::new();
         for (&other, body) in &self.bodies {
             let (a, b) = (own.sight, body.sight);
-            if other == slot || !a.observes || a.layer != b.layer || b.visibility == Visibility::Nobody {
+            if other == slot
+                || !a.observes
+                || a.layer != b.layer
+                || b.visibility == Visibility::Nobody
+            {
                 continue;
             }
             if a.party.is_some() && a.party == b.party {
@@ -52,22 +63,39 @@ impl Pair {
                 continue;
             }
             let seen = own.view.contains(&other);
-            let scale = |radius: Distance| radius.get() * if seen { range.leave_radius / range.radius } else { 1.0 };
+            let scale = |radius: Distance| {
+                radius.get() * if seen { range.leave_radius / range.radius } else { 1.0 }
+            };
             let usual = if seen { range.leave_radius } else { range.radius };
             let reach = a.radius.map_or(usual, scale).max(b.seen_from.map_or(0.0, scale));
             let apart = own.position - body.position;
             let square = if range.planar { apart.with_z(0.0) } else { apart }.length_squared();
-            if square <= reach * reach && (b.visibility == Visibility::Everybody || (a.team.is_some() && a.team == b.team)) {
-                ranked.push((square * if seen { INCUMBENCY * INCUMBENCY } else { 1.0 }, !seen, other));
+            if square <= reach * reach
+                && (b.visibility == Visibility::Everybody || (a.team.is_some() && a.team == b.team))
+            {
+                ranked.push((
+                    square * if seen { INCUMBENCY * INCUMBENCY } else { 1.0 },
+                    !seen,
+                    other,
+                ));
             }
         }
         ranked.sort_by(|a, b| a.partial_cmp(b).unwrap());
-        ranked.iter().take(range.max_visible.unwrap_or(usize::MAX)).map(|entry| entry.2).chain(party).collect()
+        ranked
+            .iter()
+            .take(range.max_visible.unwrap_or(usize::MAX))
+            .map(|entry| entry.2)
+            .chain(party)
+            .collect()
     }
 
     /// Returns the events, in the order in which they were reported.
     fn check(&mut self) -> Vec<(Slot, Vec<Slot>, Vec<Slot>)> {
-        let moving: Vec<bool> = (0..).map(Slot).zip(self.interest.positions()).map(|(slot, &at)| self.bodies.get(&slot).is_some_and(|body| body.position != at)).collect();
+        let moving: Vec<bool> = (0..)
+            .map(Slot)
+            .zip(self.interest.positions())
+            .map(|(slot, &at)| self.bodies.get(&slot).is_some_and(|body| body.position != at))
+            .collect();
         self.interest.move_all(&self.workers, &moving, |slot| self.bodies[&slot].position);
         self.interest.update(&self.workers);
         let sorted = |slots: &[Slot]| {
@@ -77,10 +105,23 @@ impl Pair {
         };
         let mut events = Vec::new();
         for slot in self.bodies.keys().copied().collect::<Vec<_>>() {
-            let (now, before, changes) = (self.expected(slot), &self.bodies[&slot].view, self.interest.changes(slot));
-            assert_eq!(sorted(changes.entered), Vec::from_iter(&now - before), "entered the view of {slot:?}");
-            assert_eq!(sorted(changes.left), Vec::from_iter(before - &now), "left the view of {slot:?}");
-            assert_eq!(sorted(changes.kept), Vec::from_iter(before & &now), "stayed in the view of {slot:?}");
+            let (now, before, changes) =
+                (self.expected(slot), &self.bodies[&slot].view, self.interest.changes(slot));
+            assert_eq!(
+                sorted(changes.entered),
+                Vec::from_iter(&now - before),
+                "entered the view of {slot:?}"
+            );
+            assert_eq!(
+                sorted(changes.left),
+                Vec::from_iter(before - &now),
+                "left the view of {slot:?}"
+            );
+            assert_eq!(
+                sorted(changes.kept),
+                Vec::from_iter(before & &now),
+                "stayed in the view of {slot:?}"
+            );
             events.push((slot, changes.entered.to_vec(), changes.left.to_vec()));
             self.bodies.get_mut(&slot).unwrap().view = now;
         }
@@ -89,12 +130,15 @@ impl Pair {
 }
 
 fn any_sight(random: &mut StdRng) -> Sight {
-    let mut sometimes = |values: &[u32]| random.random_bool(0.15).then(|| *values.choose(random).unwrap());
+    let mut sometimes =
+        |values: &[u32]| random.random_bool(0.15).then(|| *values.choose(random).unwrap());
     let distance = |length: u32| Distance::new(length.into()).unwrap();
     Sight {
         layer: sometimes(&[1]).unwrap_or(0),
         observes: sometimes(&[0]).is_none(),
-        visibility: sometimes(&[0, 1]).map_or(Visibility::Everybody, |pick| [Visibility::Team, Visibility::Nobody][pick as usize]),
+        visibility: sometimes(&[0, 1]).map_or(Visibility::Everybody, |pick| {
+            [Visibility::Team, Visibility::Nobody][pick as usize]
+        }),
         team: sometimes(&[1, 2]).or(sometimes(&[1])),
         party: sometimes(&[1, 2, 3]),
         radius: sometimes(&[0, 40, 250]).map(distance),
@@ -107,9 +151,15 @@ fn plain_sight(random: &mut StdRng) -> Sight {
 }
 
 /// Positions are on a lattice of ten units, so that many pairs are exactly on an edge.
-fn play(seed: u64, range: Range, threads: usize, sight: fn(&mut StdRng) -> Sight) -> Vec<(Slot, Vec<Slot>, Vec<Slot>)> {
+fn play(
+    seed: u64,
+    range: Range,
+    threads: usize,
+    sight: fn(&mut StdRng) -> Sight,
+) -> Vec<(Slot, Vec<Slot>, Vec<Slot>)> {
     let random = &mut StdRng::seed_from_u64(seed);
-    let origin = *[DVec3::ZERO, DVec3::new(1e7, -1e7, 90.0), DVec3::splat(-9.9e8)].choose(random).unwrap();
+    let origin =
+        *[DVec3::ZERO, DVec3::new(1e7, -1e7, 90.0), DVec3::splat(-9.9e8)].choose(random).unwrap();
     let (half, height) = (*[8, 25, 60].choose(random).unwrap(), *[0, 10].choose(random).unwrap());
     let lattice = |random: &mut StdRng, half: i32, height: i32| {
         let mut steps = |most: i32| f64::from(random.random_range(-most..=most)) * 10.0;
@@ -152,7 +202,11 @@ fn play(seed: u64, range: Range, threads: usize, sight: fn(&mut StdRng) -> Sight
 }
 
 fn range(seed: u64) -> Range {
-    Range { leave_radius: [110.0, 100.0, 130.0][seed as usize % 3], planar: seed.is_multiple_of(4), ..Range::new(100.0) }
+    Range {
+        leave_radius: [110.0, 100.0, 130.0][seed as usize % 3],
+        planar: seed.is_multiple_of(4),
+        ..Range::new(100.0)
+    }
 }
 
 #[test]
@@ -175,7 +229,9 @@ fn with_a_limit_on_the_visible() {
 
 #[test]
 fn as_a_scene_turns_from_plain_to_special_and_back() {
-    let rarely = |random: &mut StdRng| if random.random_bool(0.005) { any_sight(random) } else { Sight::default() };
+    let rarely = |random: &mut StdRng| {
+        if random.random_bool(0.005) { any_sight(random) } else { Sight::default() }
+    };
     (0..20).for_each(|seed| drop(play(seed, range(seed), 1, rarely)));
 }
 
@@ -189,7 +245,8 @@ fn two_threads_report_the_same_events_in_the_same_order() {
 #[test]
 fn two_thousand_on_one_point_of_whom_half_leave_at_once() {
     let mut pair = Pair::new(Range::new(100.0), 2);
-    let slots: Vec<Slot> = (0..2000).map(|_| pair.insert(DVec3::new(0.0, 0.0, 90.0), Sight::default())).collect();
+    let slots: Vec<Slot> =
+        (0..2000).map(|_| pair.insert(DVec3::new(0.0, 0.0, 90.0), Sight::default())).collect();
     pair.check();
     assert_eq!(pair.interest.view(slots[0]).len(), 1999);
     slots.iter().step_by(2).for_each(|&slot| pair.remove(slot));
@@ -203,7 +260,9 @@ fn the_last_bit_of_a_distance_decides() {
     let observer = pair.insert(DVec3::ZERO, Sight::default());
     let target = pair.insert(DVec3::X * 5001.0, Sight::default());
     let leave = pair.range.leave_radius;
-    for (x, seen) in [(5000f64.next_up(), 0), (5000.0, 1), (leave - 1.0, 1), (leave, 1), (leave.next_up(), 0)] {
+    for (x, seen) in
+        [(5000f64.next_up(), 0), (5000.0, 1), (leave - 1.0, 1), (leave, 1), (leave.next_up(), 0)]
+    {
         pair.bodies.get_mut(&target).unwrap().position.x = x;
         pair.check();
         assert_eq!(pair.interest.view(observer).len(), seen, "at {x}");

@@ -17,7 +17,9 @@ const TOWN: usize = 1000;
 const TOWN_RADIUS: f64 = 9900.0;
 const TOWN_SPACING: f64 = 100_000.0;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Layout {
     /// Uniform in a square that grows with the count: about 50 others in view.
@@ -68,15 +70,21 @@ impl Walker {
     /// Member number `index` of a crowd of `count`.
     pub fn new(layout: Layout, count: usize, index: usize, seed: u64) -> Walker {
         let area = match layout {
-            Layout::Field => Area::Square { half: (count as f64 * PI / 50.0).sqrt() * RADIUS / 2.0 },
+            Layout::Field => {
+                Area::Square { half: (count as f64 * PI / 50.0).sqrt() * RADIUS / 2.0 }
+            }
             Layout::Towns => {
                 let (town, per_row) = (index / TOWN, count.div_ceil(TOWN).isqrt().max(1));
-                let centre = DVec2::new((town % per_row) as f64, (town / per_row) as f64) * TOWN_SPACING;
+                let centre =
+                    DVec2::new((town % per_row) as f64, (town / per_row) as f64) * TOWN_SPACING;
                 Area::Disc { centre, radius: TOWN_RADIUS }
             }
             Layout::Siege => Area::Disc { centre: DVec2::ZERO, radius: 2000.0 },
         };
-        Walker { area, random: Xoshiro256PlusPlus::seed_from_u64(seed.rotate_left(32) ^ index as u64) }
+        Walker {
+            area,
+            random: Xoshiro256PlusPlus::seed_from_u64(seed.rotate_left(32) ^ index as u64),
+        }
     }
 
     /// A point drawn uniformly from its area.
@@ -84,7 +92,9 @@ impl Walker {
         let (a, b): (f64, f64) = (self.random.random(), self.random.random());
         let point = match self.area {
             Area::Square { half } => (DVec2::new(a, b) * 2.0 - 1.0) * half,
-            Area::Disc { centre, radius } => centre + DVec2::from_angle(a * TAU) * radius * b.sqrt(),
+            Area::Disc { centre, radius } => {
+                centre + DVec2::from_angle(a * TAU) * radius * b.sqrt()
+            }
         };
         point.extend(HEIGHT)
     }
@@ -101,8 +111,10 @@ impl Walker {
             return Leg { velocity: DVec3::ZERO, ms };
         }
         let (from, length) = (from.truncate(), SPEED * ms as f64 / 1000.0);
-        let headings = std::iter::repeat_with(|| DVec2::from_angle(self.random.random_range(0.0..TAU)));
-        let heading = headings.take(16).find(|heading| self.area.contains(from + *heading * length));
+        let headings =
+            std::iter::repeat_with(|| DVec2::from_angle(self.random.random_range(0.0..TAU)));
+        let heading =
+            headings.take(16).find(|heading| self.area.contains(from + *heading * length));
         let heading = heading.unwrap_or_else(|| (self.area.centre() - from).normalize_or_zero());
         Leg { velocity: (heading * SPEED).extend(0.0), ms }
     }

@@ -39,7 +39,9 @@ impl Deframer {
     }
 
     pub fn next_packet(&mut self) -> Result<Option<Packet>, FrameError> {
-        let Some((head, rest)) = self.bytes[self.read..].split_first_chunk() else { return Ok(None) };
+        let Some((head, rest)) = self.bytes[self.read..].split_first_chunk() else {
+            return Ok(None);
+        };
         let len = u32::from_be_bytes(*head) as usize;
         if len > MAX_SERVER_FRAME {
             return Err(FrameError::TooLarge(len));

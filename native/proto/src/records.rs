@@ -36,13 +36,25 @@ pub struct Update {
 
 impl Update {
     /// The update that brings a holder of `held` to within half a quantum of `truth`.
-    pub fn between(held: &Motion, truth: &Motion, snap: bool, quantum: f64, world: &World) -> Update {
+    pub fn between(
+        held: &Motion,
+        truth: &Motion,
+        snap: bool,
+        quantum: f64,
+        world: &World,
+    ) -> Update {
         let difference = truth.position - held.at(truth.start, world).position;
-        Update { motion: Motion { position: (difference / quantum).round() * quantum, ..*truth }, snap }
+        Update {
+            motion: Motion { position: (difference / quantum).round() * quantum, ..*truth },
+            snap,
+        }
     }
 
     pub fn apply(&self, held: &Motion, world: &World) -> Motion {
-        Motion { position: held.at(self.motion.start, world).position + self.motion.position, ..self.motion }
+        Motion {
+            position: held.at(self.motion.start, world).position + self.motion.position,
+            ..self.motion
+        }
     }
 }
 
@@ -110,7 +122,8 @@ impl Codec {
     }
 
     fn flags(&self, motion: &Motion) -> u8 {
-        let whole = |rate: DVec3| (rate / self.quantum).as_i64vec3().as_dvec3() * self.quantum == rate;
+        let whole =
+            |rate: DVec3| (rate / self.quantum).as_i64vec3().as_dvec3() * self.quantum == rate;
         [
             (POSITION, motion.position != DVec3::ZERO),
             (FLAT_VELOCITY, motion.velocity.x != 0.0 || motion.velocity.y != 0.0),
@@ -134,7 +147,11 @@ impl Codec {
         };
         put_signed(out, self.time - motion.start);
         if flags & POSITION != 0 {
-            (motion.position / self.quantum).round().to_array().into_iter().for_each(|steps| put_signed(out, steps as i64));
+            (motion.position / self.quantum)
+                .round()
+                .to_array()
+                .into_iter()
+                .for_each(|steps| put_signed(out, steps as i64));
         }
         if flags & FLAT_VELOCITY != 0 {
             rates(out, &[motion.velocity.x, motion.velocity.y]);
@@ -164,7 +181,10 @@ impl Codec {
             }
             tag if tag & MOVE != 0 => {
                 let slot = Slot(small(input)?);
-                Record::Move { slot, update: Update { motion: self.read_motion(input, tag)?, snap: tag & SNAP != 0 } }
+                Record::Move {
+                    slot,
+                    update: Update { motion: self.read_motion(input, tag)?, snap: tag & SNAP != 0 },
+                }
             }
             _ => return Err(BadRecord),
         })
@@ -172,7 +192,8 @@ impl Codec {
 
     fn read_motion(&self, input: &mut &[u8], flags: u8) -> Result<Motion, BadRecord> {
         let steps = |input: &mut &[u8]| Ok(signed(input)? as f64 * self.quantum);
-        let rate = |input: &mut &[u8]| if flags & FLOATS == 0 { steps(input) } else { float(input) };
+        let rate =
+            |input: &mut &[u8]| if flags & FLOATS == 0 { steps(input) } else { float(input) };
         let mut motion = Motion::still(self.time - signed(input)?, DVec3::ZERO);
         if flags & POSITION != 0 {
             motion.position = DVec3::new(steps(input)?, steps(input)?, steps(input)?);

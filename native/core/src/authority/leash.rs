@@ -59,7 +59,10 @@ impl Leash {
 
     /// How far a player at `point` could jump in the worst direction. Negative if it is outside.
     fn room(&self, point: DVec3, time: Time) -> f64 {
-        let rooms = self.witnesses.iter().map(|witness| self.radius(witness, time) - witness.centre.distance(point));
+        let rooms = self
+            .witnesses
+            .iter()
+            .map(|witness| self.radius(witness, time) - witness.centre.distance(point));
         rooms.fold(self.slack, f64::min)
     }
 
@@ -90,7 +93,8 @@ impl Leash {
         let mut best = (f64::INFINITY, 0, 0, self.witnesses[0]);
         for (j, b) in self.witnesses.iter().enumerate() {
             for (i, a) in self.witnesses[..j].iter().enumerate() {
-                let (ra, rb, apart) = (self.radius(a, time), self.radius(b, time), a.centre.distance(b.centre));
+                let (ra, rb, apart) =
+                    (self.radius(a, time), self.radius(b, time), a.centre.distance(b.centre));
                 let radius = ((ra + rb - apart) / 2.0).min(ra).min(rb);
                 let centre = a.centre.move_towards(b.centre, ra - radius);
                 if ra.min(rb) - radius < best.0 {

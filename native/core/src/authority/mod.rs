@@ -36,7 +36,13 @@ pub struct Rules {
 
 impl Default for Rules {
     fn default() -> Rules {
-        Rules { mode: Mode::Enforce, world: World::default(), max_speed: 600.0, max_acceleration: 10_000.0, grace_ms: 1000 }
+        Rules {
+            mode: Mode::Enforce,
+            world: World::default(),
+            max_speed: 600.0,
+            max_acceleration: 10_000.0,
+            grace_ms: 1000,
+        }
     }
 }
 
@@ -81,8 +87,14 @@ impl Command {
     /// The motion that follows `previous` if this command begins at `start`. A client predicts
     /// with the same function.
     pub fn follow(&self, previous: &Motion, start: Time, cap: f64, world: &World) -> Motion {
-        let position = self.location.map_or_else(|| previous.at(start, world).position, |at| world.bounds.clamp(at));
-        Motion::new(start, State { position, velocity: self.velocity, acceleration: self.acceleration }, cap)
+        let position = self
+            .location
+            .map_or_else(|| previous.at(start, world).position, |at| world.bounds.clamp(at));
+        Motion::new(
+            start,
+            State { position, velocity: self.velocity, acceleration: self.acceleration },
+            cap,
+        )
     }
 }
 
@@ -114,7 +126,13 @@ pub struct Pilot {
 fn leashes(rules: &Rules, speed: f64, point: DVec3, time: Time, credit: [Credit; 2]) -> [Leash; 2] {
     [
         Leash::new(speed, rules.grace_ms, point * PLANE, time, credit[0]),
-        Leash::new(rules.world.max_vertical_speed, rules.grace_ms, point * DVec3::Z, time, credit[1]),
+        Leash::new(
+            rules.world.max_vertical_speed,
+            rules.grace_ms,
+            point * DVec3::Z,
+            time,
+            credit[1],
+        ),
     ]
 }
 
@@ -138,7 +156,10 @@ impl Pilot {
     }
 
     pub fn credit(&self, position: DVec3, now: Time) -> [Credit; 2] {
-        [self.leashes[0].credit(position * PLANE, now), self.leashes[1].credit(position * DVec3::Z, now)]
+        [
+            self.leashes[0].credit(position * PLANE, now),
+            self.leashes[1].credit(position * DVec3::Z, now),
+        ]
     }
 
     pub fn root(&mut self, until: Time) {
@@ -150,16 +171,24 @@ impl Pilot {
     pub fn displace(&mut self, rules: &Rules, motion: &Motion, now: Time) {
         self.pushed_until = motion.start + motion.duration.map_or(0, i64::from);
         let end = motion.at(self.pushed_until, &rules.world).position;
-        self.leashes = leashes(rules, self.max_speed, end, self.locked_until().max(now), [Credit(0.0); 2]);
+        self.leashes =
+            leashes(rules, self.max_speed, end, self.locked_until().max(now), [Credit(0.0); 2]);
         self.overrule(rules, now);
     }
 
     /// Returns the player's motion under the new limit.
-    pub fn set_max_speed(&mut self, rules: &Rules, speed: f64, motion: &Motion, now: Time) -> Motion {
+    pub fn set_max_speed(
+        &mut self,
+        rules: &Rules,
+        speed: f64,
+        motion: &Motion,
+        now: Time,
+    ) -> Motion {
         self.max_speed = speed;
         let from = self.locked_until().max(now);
         let mut state = motion.at(from, &rules.world);
-        self.leashes = leashes(rules, speed, state.position, from, self.credit(state.position, from));
+        self.leashes =
+            leashes(rules, speed, state.position, from, self.credit(state.position, from));
         self.overrule(rules, now);
         if from > now {
             return *motion;
@@ -176,20 +205,34 @@ impl Pilot {
 
     /// Judges a command, and changes `motion` if it is obeyed. `shown` is the last tick whose
     /// positions count as witnesses.
-    pub fn judge(&mut self, rules: &Rules, motion: &mut Motion, command: &Command, shown: Time, now: Time) -> Verdict {
+    pub fn judge(
+        &mut self,
+        rules: &Rules,
+        motion: &mut Motion,
+        command: &Command,
+        shown: Time,
+        now: Time,
+    ) -> Verdict {
         if command.stamp.is_some_and(|stamp| stamp.epoch != self.epoch) {
             return Verdict::default();
         }
         let now = now.max(motion.start);
         let claimed = command.stamp.map_or(now, |stamp| stamp.time);
-        let mut next = command.follow(motion, claimed.clamp(motion.start, now), self.max_speed, &rules.world);
+        let mut next =
+            command.follow(motion, claimed.clamp(motion.start, now), self.max_speed, &rules.world);
         let broken = match rules.mode {
             Mode::Trust => None,
             _ if claimed != next.start => Some(Violation::Clock),
-            _ => self.check_rates(rules, command, &mut next).and_then(|()| self.check_path(rules, motion, &next, shown, now)).err(),
+            _ => self
+                .check_rates(rules, command, &mut next)
+                .and_then(|()| self.check_path(rules, motion, &next, shown, now))
+                .err(),
         };
         let excused = command.stamp.is_none() && now < self.excused_until;
-        let verdict = Verdict { refused: broken.filter(|_| rules.mode == Mode::Enforce), counted: broken.filter(|_| !excused) };
+        let verdict = Verdict {
+            refused: broken.filter(|_| rules.mode == Mode::Enforce),
+            counted: broken.filter(|_| !excused),
+        };
         self.violations += u64::from(verdict.counted.is_some());
         if verdict.refused.is_some() {
             self.epoch = self.epoch.wrapping_add(1);
@@ -197,13 +240,24 @@ impl Pilot {
         }
         if broken.is_some() {
             // Start afresh where it now is, so that one jump is reported once.
-            self.leashes = leashes(rules, self.max_speed, next.at(now, &rules.world).position, now, [Credit(1.0); 2]);
+            self.leashes = leashes(
+                rules,
+                self.max_speed,
+                next.at(now, &rules.world).position,
+                now,
+                [Credit(1.0); 2],
+            );
         }
         (*motion, self.since) = (next, now);
         verdict
     }
 
-    fn check_rates(&self, rules: &Rules, command: &Command, next: &mut Motion) -> Result<(), Violation> {
+    fn check_rates(
+        &self,
+        rules: &Rules,
+        command: &Command,
+        next: &mut Motion,
+    ) -> Result<(), Violation> {
         let vertical = rules.world.max_vertical_speed;
         let push = next.acceleration.truncate().length().max(next.acceleration.z.abs());
         let outside = command.location.map_or(0.0, |at| at.distance(next.position));
@@ -220,17 +274,29 @@ impl Pilot {
         } else {
             // What is over by more than the last bit of an `f32` must not add up over a long walk.
             let exact = 1.0 + 1e-7;
-            next.velocity = within_limits(next.velocity, self.max_speed * exact, vertical * exact).as_vec3().as_dvec3();
+            next.velocity = within_limits(next.velocity, self.max_speed * exact, vertical * exact)
+                .as_vec3()
+                .as_dvec3();
             Ok(())
         }
     }
 
-    fn check_path(&mut self, rules: &Rules, old: &Motion, next: &Motion, shown: Time, now: Time) -> Result<(), Violation> {
+    fn check_path(
+        &mut self,
+        rules: &Rules,
+        old: &Motion,
+        next: &Motion,
+        shown: Time,
+        now: Time,
+    ) -> Result<(), Violation> {
         let world = &rules.world;
-        let witnessed = (shown >= self.since.max(self.locked_until())).then(|| old.at(shown, world).position);
+        let witnessed =
+            (shown >= self.since.max(self.locked_until())).then(|| old.at(shown, world).position);
         // Where the game has moved the player, the hop counts from the end of that move.
-        let from = if old.duration.is_some() { old.at(next.start, world).position } else { old.position };
-        let (coasted, position) = (old.at(next.start, world).position - from, next.at(now, world).position);
+        let from =
+            if old.duration.is_some() { old.at(next.start, world).position } else { old.position };
+        let (coasted, position) =
+            (old.at(next.start, world).position - from, next.at(now, world).position);
         let hop = |axes: DVec3| Hop {
             length: ((next.position - from) * axes).length(),
             coasted: (coasted * axes).length(),

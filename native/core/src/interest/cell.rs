@@ -54,7 +54,11 @@ pub(super) fn distances<S: Simd>(others: [f32x16<S>; 3], point: [f32x16<S>; 3]) 
 
 #[inline(always)]
 pub(super) fn load<S: Simd>(simd: S, axes: &[[f32; LANES]; 3]) -> [f32x16<S>; 3] {
-    [f32x16::from_slice(simd, &axes[0]), f32x16::from_slice(simd, &axes[1]), f32x16::from_slice(simd, &axes[2])]
+    [
+        f32x16::from_slice(simd, &axes[0]),
+        f32x16::from_slice(simd, &axes[1]),
+        f32x16::from_slice(simd, &axes[2]),
+    ]
 }
 
 #[inline(always)]
@@ -75,7 +79,8 @@ pub(super) fn lanes(mut mask: u64) -> impl Iterator<Item = usize> {
 impl Cell {
     pub fn member(&self, at: usize) -> Member {
         let (block, lane) = (&self.blocks[at / LANES], at % LANES);
-        let read = |axes: &[[f32; LANES]; 3]| Vec3::new(axes[0][lane], axes[1][lane], axes[2][lane]);
+        let read =
+            |axes: &[[f32; LANES]; 3]| Vec3::new(axes[0][lane], axes[1][lane], axes[2][lane]);
         Member { slot: block.slots[lane], now: read(&block.now), before: read(&block.before) }
     }
 
@@ -102,7 +107,11 @@ impl Cell {
     }
 
     pub fn find(&self, slot: Slot) -> Option<usize> {
-        self.blocks.iter().flat_map(|block| &block.slots).take(self.len).position(|&other| other == slot)
+        self.blocks
+            .iter()
+            .flat_map(|block| &block.slots)
+            .take(self.len)
+            .position(|&other| other == slot)
     }
 
     /// Takes a member out, and puts the last one in its place.
@@ -130,13 +139,15 @@ impl Cell {
             block.before = block.now;
             for lane in 0..(self.len - index * LANES).min(LANES) {
                 let point = local(block.slots[lane]).as_vec3();
-                (block.now[0][lane], block.now[1][lane], block.now[2][lane]) = (point.x, point.y, point.z);
+                (block.now[0][lane], block.now[1][lane], block.now[2][lane]) =
+                    (point.x, point.y, point.z);
             }
         }
         // From the end, so that whoever fills a gap has been looked at already.
         for index in (0..self.blocks.len()).rev() {
             let block = &self.blocks[index];
-            let ([x, y, _], [old_x, old_y, _]) = (load(simd, &block.now), load(simd, &block.before));
+            let ([x, y, _], [old_x, old_y, _]) =
+                (load(simd, &block.now), load(simd, &block.before));
             let (dx, dy) = (x - old_x, y - old_y);
             let far = (dx * dx + dy * dy).simd_gt(stride * stride);
             let mut mask = (far | x.min(y).simd_lt(0.0) | x.max(y).simd_gt(size)).to_bitmask();

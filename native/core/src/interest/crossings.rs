@@ -61,7 +61,9 @@ pub(super) fn scan<S: Simd>(
         }
         let last = Key { row: key.row + 1, column: key.column + 1, ..key };
         let row = order[next_row..].iter().take_while(|(other, _)| *other <= last);
-        let right = order.get(index + 1).filter(|(other, _)| *other == Key { column: key.column + 1, ..key });
+        let right = order
+            .get(index + 1)
+            .filter(|(other, _)| *other == Key { column: key.column + 1, ..key });
         let own = &grid.cells[id as usize];
         let (mut group, mut count) = ([own; 5], 1);
         for &(_, id) in right.into_iter().chain(row) {
@@ -77,12 +79,16 @@ pub(super) fn scan<S: Simd>(
             grid.cells[soon as usize].blocks.iter().for_each(prefetch);
         }
         around.gather(simd, group, grid.mesh.size as f32);
-        if !bodies.plain && !around.slots[..around.len].iter().any(|slot| bodies.sights[slot.index()].observes) {
+        if !bodies.plain
+            && !around.slots[..around.len].iter().any(|slot| bodies.sights[slot.index()].observes)
+        {
             continue;
         }
         let slop = grid.slop(bodies.range.leave_radius, around.height(simd, own.len));
-        let edge = |radius: f64| ((radius - slop).max(0.0).powi(2) as f32, (radius + slop).powi(2) as f32);
-        let edges = Edges { enter: edge(bodies.range.radius), leave: edge(bodies.range.leave_radius) };
+        let edge =
+            |radius: f64| ((radius - slop).max(0.0).powi(2) as f32, (radius + slop).powi(2) as f32);
+        let edges =
+            Edges { enter: edge(bodies.range.radius), leave: edge(bodies.range.leave_radius) };
         around.cross(simd, own.len, &edges, bodies, notices);
     }
 }
@@ -144,19 +150,33 @@ impl Neighbourhood {
     }
 
     #[inline(always)]
-    fn cross<S: Simd>(&mut self, simd: S, own: usize, edges: &Edges, bodies: Bodies<'_>, notices: &mut Notices) {
+    fn cross<S: Simd>(
+        &mut self,
+        simd: S,
+        own: usize,
+        edges: &Edges,
+        bodies: Bodies<'_>,
+        notices: &mut Notices,
+    ) {
         for at in (0..self.len).step_by(LANES) {
             let (now, before) = (vectors(simd, &self.now, at), vectors(simd, &self.before, at));
             // Within the cell, a member meets only those after it.
             let members = own.min(at + LANES - 1);
-            let [x, y, z] = [&self.now[0][..members], &self.now[1][..members], &self.now[2][..members]];
-            let [old_x, old_y, old_z] =
-                [&self.before[0][..members], &self.before[1][..members], &self.before[2][..members]];
+            let [x, y, z] =
+                [&self.now[0][..members], &self.now[1][..members], &self.now[2][..members]];
+            let [old_x, old_y, old_z] = [
+                &self.before[0][..members],
+                &self.before[1][..members],
+                &self.before[2][..members],
+            ];
             let hits = &mut self.hits[..members];
             let mut count = 0;
             for member in 0..members {
                 let is = distances(now, splat(simd, Vec3::new(x[member], y[member], z[member])));
-                let was = distances(before, splat(simd, Vec3::new(old_x[member], old_y[member], old_z[member])));
+                let was = distances(
+                    before,
+                    splat(simd, Vec3::new(old_x[member], old_y[member], old_z[member])),
+                );
                 let inward = is.simd_le(edges.enter.1) & was.simd_ge(edges.enter.0);
                 let outward = is.simd_ge(edges.leave.0) & was.simd_le(edges.leave.1);
                 let lanes = (inward | outward).to_bitmask() as u32;

@@ -33,7 +33,11 @@ pub(super) struct Mesh {
 
 impl Mesh {
     fn key(&self, layer: u32, point: DVec3) -> Key {
-        Key { layer, row: (point.y / self.size).floor() as i64, column: (point.x / self.size).floor() as i64 }
+        Key {
+            layer,
+            row: (point.y / self.size).floor() as i64,
+            column: (point.x / self.size).floor() as i64,
+        }
     }
 
     #[inline(always)]
@@ -118,7 +122,12 @@ impl Grid {
     }
 
     /// Brings the cells up to `positions`, and reports who went further than a stride.
-    pub fn advance(&mut self, positions: &[DVec3], workers: &Workers, mut jumped: impl FnMut(Departure)) {
+    pub fn advance(
+        &mut self,
+        positions: &[DVec3],
+        workers: &Workers,
+        mut jumped: impl FnMut(Departure),
+    ) {
         let (mesh, piece) = (self.mesh, workers.piece_len(self.cells.len()));
         let mut strays = std::mem::take(&mut self.strays);
         strays.resize_with(workers.pieces(), Vec::new);
@@ -137,7 +146,12 @@ impl Grid {
             if !walked {
                 jumped(Departure { slot: member.slot, layer: key.layer, position: before });
             }
-            self.place(member.slot, key.layer, positions[member.slot.index()], walked.then_some(before));
+            self.place(
+                member.slot,
+                key.layer,
+                positions[member.slot.index()],
+                walked.then_some(before),
+            );
         }
         self.strays = strays;
     }
@@ -184,16 +198,25 @@ impl Grid {
     }
 
     /// The cells that reach to within `radius` of `centre` along both axes.
-    pub fn cells_near(&self, layer: u32, centre: DVec3, radius: f64) -> impl Iterator<Item = &Cell> {
+    pub fn cells_near(
+        &self,
+        layer: u32,
+        centre: DVec3,
+        radius: f64,
+    ) -> impl Iterator<Item = &Cell> {
         let reach = radius + self.slop(radius, 0.0);
-        let (low, high) = (self.mesh.key(layer, centre - reach), self.mesh.key(layer, centre + reach));
+        let (low, high) =
+            (self.mesh.key(layer, centre - reach), self.mesh.key(layer, centre + reach));
         let area = (high.row - low.row + 1).saturating_mul(high.column - low.column + 1);
         let few = area <= 16.max(self.order.len() as i64 / 8);
         let rows = (low.row..=high.row).take(if few { usize::MAX } else { 0 });
         let looked_up = rows
-            .flat_map(move |row| (low.column..=high.column).map(move |column| Key { layer, row, column }))
+            .flat_map(move |row| {
+                (low.column..=high.column).map(move |column| Key { layer, row, column })
+            })
             .filter_map(|key| self.by_key.get(&key));
-        let first = if few { self.order.len() } else { self.order.partition_point(|&(key, _)| key < low) };
+        let first =
+            if few { self.order.len() } else { self.order.partition_point(|&(key, _)| key < low) };
         let scanned = self.order[first..]
             .iter()
             .take_while(move |(key, _)| *key <= high)
@@ -205,7 +228,14 @@ impl Grid {
     /// Visits everybody within `radius` of `centre`, and some within [`Grid::slop`] beyond, with
     /// the squared distance in `f32`.
     #[inline(always)]
-    pub fn near<S: Simd>(&self, simd: S, layer: u32, centre: DVec3, radius: f64, mut visit: impl FnMut(Slot, f32)) {
+    pub fn near<S: Simd>(
+        &self,
+        simd: S,
+        layer: u32,
+        centre: DVec3,
+        radius: f64,
+        mut visit: impl FnMut(Slot, f32),
+    ) {
         let limit = (radius + self.slop(radius, centre.z)).powi(2) as f32;
         for cell in self.cells_near(layer, centre, radius) {
             let point = splat(simd, self.mesh.local(self.mesh.corner(cell.key), centre).as_vec3());
@@ -220,7 +250,14 @@ impl Grid {
 
     /// As [`Grid::near`], at any height.
     #[inline(always)]
-    pub fn near_in_plane<S: Simd>(&self, simd: S, layer: u32, centre: DVec3, radius: f64, mut visit: impl FnMut(Slot)) {
+    pub fn near_in_plane<S: Simd>(
+        &self,
+        simd: S,
+        layer: u32,
+        centre: DVec3,
+        radius: f64,
+        mut visit: impl FnMut(Slot),
+    ) {
         let limit = (radius + self.slop(radius, 0.0)).powi(2) as f32;
         for cell in self.cells_near(layer, centre, radius) {
             let point = splat(simd, (centre - self.mesh.corner(cell.key)).as_vec3());

@@ -107,7 +107,12 @@ impl Interest {
     }
 
     /// Moves each entity whose flag in `moving` is set to `position(slot)`.
-    pub fn move_all(&mut self, workers: &Workers, moving: &[bool], position: impl Fn(Slot) -> DVec3 + Sync) {
+    pub fn move_all(
+        &mut self,
+        workers: &Workers,
+        moving: &[bool],
+        position: impl Fn(Slot) -> DVec3 + Sync,
+    ) {
         let piece = workers.piece_len(self.positions.len());
         let tasks = self.positions.chunks_mut(piece).zip(moving.chunks(piece)).enumerate();
         workers.each(tasks, |(task, (positions, moving))| {
@@ -151,10 +156,18 @@ impl Interest {
     }
 
     /// Everybody who was within `radius` of `centre` at the last update, and some who were not.
-    pub fn candidates(&self, layer: u32, centre: DVec3, radius: f64, effort: &mut Effort) -> Result<Vec<Slot>, Error> {
+    pub fn candidates(
+        &self,
+        layer: u32,
+        centre: DVec3,
+        radius: f64,
+        effort: &mut Effort,
+    ) -> Result<Vec<Slot>, Error> {
         let span = 2.0 * radius / self.grid.mesh.size + 2.0;
         effort.spend(4 * self.grid.order.len().min((span * span) as usize))?;
-        self.grid.cells_near(layer, centre, radius).try_for_each(|cell| effort.spend(20 + cell.len))?;
+        self.grid
+            .cells_near(layer, centre, radius)
+            .try_for_each(|cell| effort.spend(20 + cell.len))?;
         let mut found = Vec::new();
         dispatch!(Level::new(), simd => self.grid.near(simd, layer, centre, radius, |slot, _| found.push(slot)));
         found.retain(|slot| self.present[slot.index()]);

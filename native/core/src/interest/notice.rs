@@ -71,7 +71,13 @@ pub(super) struct Recipients<'a> {
 
 impl Recipients<'_> {
     #[inline(always)]
-    pub fn deliver<S: Simd>(&mut self, simd: S, notices: &[Notice], bodies: Bodies<'_>, update: u32) {
+    pub fn deliver<S: Simd>(
+        &mut self,
+        simd: S,
+        notices: &[Notice],
+        bodies: Bodies<'_>,
+        update: u32,
+    ) {
         for (index, notice) in notices.iter().enumerate() {
             if let Some(later) = notices.get(index + 24) {
                 prefetch(&self.views[later.observer as usize]);

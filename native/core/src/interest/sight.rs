@@ -82,7 +82,11 @@ impl Range {
 
     #[inline]
     pub fn distance_squared(&self, a: DVec3, b: DVec3) -> f64 {
-        if self.planar { a.truncate().distance_squared(b.truncate()) } else { a.distance_squared(b) }
+        if self.planar {
+            a.truncate().distance_squared(b.truncate())
+        } else {
+            a.distance_squared(b)
+        }
     }
 
     /// How far `custom`, or else the scene's radius, reaches for one that is `seen` already or not.

@@ -40,9 +40,16 @@ pub(super) struct Terrain<'a> {
 
 impl Surveyor {
     #[inline(always)]
-    pub fn survey<S: Simd>(&mut self, simd: S, terrain: Terrain<'_>, observer: Slot, view: &mut View) {
+    pub fn survey<S: Simd>(
+        &mut self,
+        simd: S,
+        terrain: Terrain<'_>,
+        observer: Slot,
+        view: &mut View,
+    ) {
         let Terrain { bodies, grid, roles, update } = terrain;
-        let (sight, centre) = (&bodies.sights[observer.index()], bodies.positions[observer.index()]);
+        let (sight, centre) =
+            (&bodies.sights[observer.index()], bodies.positions[observer.index()]);
         self.marks.resize(bodies.sights.len(), Mark::None);
         // A flood may have changed the view in part already.
         let so_far = view.changes(update);
@@ -55,11 +62,19 @@ impl Surveyor {
 
         if sight.observes {
             let reach = bodies.range.reach(sight.radius, true).min(self.horizon(bodies, observer));
-            let sure = if bodies.plain { bodies.range.radius - grid.slop(reach, centre.z) } else { 0.0 };
+            let sure =
+                if bodies.plain { bodies.range.radius - grid.slop(reach, centre.z) } else { 0.0 };
             let sure = sure.max(0.0).powi(2) as f32;
-            grid.near(simd, sight.layer, centre, reach, #[inline(always)] |target, square| {
-                self.consider(bodies, observer, target, square < sure);
-            });
+            grid.near(
+                simd,
+                sight.layer,
+                centre,
+                reach,
+                #[inline(always)]
+                |target, square| {
+                    self.consider(bodies, observer, target, square < sure);
+                },
+            );
             for target in roles.beacons.iter().copied().chain(roles.party_of(sight)) {
                 self.consider(bodies, observer, target, false);
             }
@@ -68,16 +83,24 @@ impl Surveyor {
             }
         }
 
-        self.before.retain(|slot| std::mem::replace(&mut self.marks[slot.index()], Mark::None) == Mark::Before);
+        self.before.retain(|slot| {
+            std::mem::replace(&mut self.marks[slot.index()], Mark::None) == Mark::Before
+        });
         self.entered.iter().for_each(|slot| self.marks[slot.index()] = Mark::None);
-        view.replace(update, Changes { kept: &self.kept, entered: &self.entered, left: &self.before });
+        view.replace(
+            update,
+            Changes { kept: &self.kept, entered: &self.entered, left: &self.before },
+        );
     }
 
     #[inline(always)]
     fn consider(&mut self, bodies: Bodies<'_>, observer: Slot, target: Slot, surely: bool) {
         let mark = &mut self.marks[target.index()];
         let seen = *mark == Mark::Before;
-        if *mark != Mark::Now && target != observer && (surely || bodies.sees(observer, target, seen)) {
+        if *mark != Mark::Now
+            && target != observer
+            && (surely || bodies.sees(observer, target, seen))
+        {
             *mark = Mark::Now;
             if seen { &mut self.kept } else { &mut self.entered }.push(target);
         }
@@ -90,7 +113,9 @@ impl Surveyor {
         let own = &bodies.sights[observer.index()];
         let (mut count, mut furthest) = (0, 0.0f64);
         for &target in &self.before {
-            if bodies.sees(observer, target, true) && !own.in_party_with(&bodies.sights[target.index()]) {
+            if bodies.sees(observer, target, true)
+                && !own.in_party_with(&bodies.sights[target.index()])
+            {
                 count += 1;
                 furthest = furthest.max(bodies.distance_squared(observer, target));
             }
@@ -104,18 +129,25 @@ impl Surveyor {
         }
         let own = &bodies.sights[observer.index()];
         self.ranked.clear();
-        for (targets, new, weight) in [(&mut self.kept, false, INCUMBENCY * INCUMBENCY), (&mut self.entered, true, 1.0)] {
+        for (targets, new, weight) in
+            [(&mut self.kept, false, INCUMBENCY * INCUMBENCY), (&mut self.entered, true, 1.0)]
+        {
             targets.retain(|&target| {
                 let exempt = own.in_party_with(&bodies.sights[target.index()]);
                 if !exempt {
                     // Floats that are not negative sort as their bits do.
-                    self.ranked.push(((bodies.distance_squared(observer, target) * weight).to_bits(), target, new));
+                    self.ranked.push((
+                        (bodies.distance_squared(observer, target) * weight).to_bits(),
+                        target,
+                        new,
+                    ));
                 }
                 exempt
             });
         }
         if self.ranked.len() > limit {
-            self.ranked.select_nth_unstable_by_key(limit, |&(rank, target, new)| (rank, new, target));
+            self.ranked
+                .select_nth_unstable_by_key(limit, |&(rank, target, new)| (rank, new, target));
         }
         for (place, &(_, target, new)) in self.ranked.iter().enumerate() {
             match (place < limit, new) {

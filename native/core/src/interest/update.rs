@@ -32,7 +32,11 @@ impl Post {
     fn reset(&mut self, pieces: usize, slots: usize) {
         self.from_surveys.resize_with(pieces, Notices::default);
         self.from_scans.resize_with(pieces, Notices::default);
-        let all = self.from_surveys.iter_mut().chain(&mut self.from_scans).chain([&mut self.announcements]);
+        let all = self
+            .from_surveys
+            .iter_mut()
+            .chain(&mut self.from_scans)
+            .chain([&mut self.announcements]);
         all.for_each(|notices| notices.reset(slots));
     }
 
@@ -82,11 +86,13 @@ impl Interest {
 
         self.desks.resize_with(workers.pieces(), Desk::default);
         self.post.reset(workers.pieces(), slots);
-        let bodies = Bodies { range: &self.range, positions: &self.positions, sights: &self.sights, plain };
+        let bodies =
+            Bodies { range: &self.range, positions: &self.positions, sights: &self.sights, plain };
         let terrain = Terrain { bodies, grid: &self.grid, roles: &self.roles, update: self.update };
         let piece = workers.piece_len(slots.div_ceil(BUCKET)) * BUCKET;
 
-        let tasks = self.views.chunks_mut(piece).zip(&mut self.desks).zip(&mut self.post.from_surveys);
+        let tasks =
+            self.views.chunks_mut(piece).zip(&mut self.desks).zip(&mut self.post.from_surveys);
         workers.each(tasks.enumerate(), |(task, ((views, desk), notices))| {
             let first = task * piece;
             let from = |slot| to_survey.partition_point(|observer| observer.index() < slot);
@@ -108,14 +114,16 @@ impl Interest {
                 dispatch!(Level::new(), simd => announce(simd, terrain, &departures, &arrivals, &self.surveyed, notices));
             }
             let (cells, share) = (self.grid.order.len(), workers.piece_len(self.grid.order.len()));
-            let tasks = (0..cells).step_by(share).zip(&mut self.desks).zip(&mut self.post.from_scans);
+            let tasks =
+                (0..cells).step_by(share).zip(&mut self.desks).zip(&mut self.post.from_scans);
             workers.each(tasks, |((first, desk), notices)| {
                 let cells = first..cells.min(first + share);
                 dispatch!(Level::new(), simd => crossings::scan(simd, terrain.grid, cells, bodies, &mut desk.around, notices));
             });
         }
 
-        let tasks = self.views.chunks_mut(piece).zip(self.surveyed.chunks_mut(piece)).zip(&mut self.desks);
+        let tasks =
+            self.views.chunks_mut(piece).zip(self.surveyed.chunks_mut(piece)).zip(&mut self.desks);
         workers.each(tasks.enumerate(), |(task, ((views, surveyed), desk))| {
             dispatch!(Level::new(), simd => deliver(simd, terrain, &self.post, task * piece, views, surveyed, desk));
         });
@@ -155,7 +163,9 @@ fn announce<S: Simd>(
         let sight = bodies.sights[slot.index()];
         (Departure { slot, layer: sight.layer, position: bodies.positions[slot.index()] }, sight)
     };
-    for (place, sight) in departures.iter().copied().chain(arrivals.iter().chain(&roles.beacons).map(here)) {
+    for (place, sight) in
+        departures.iter().copied().chain(arrivals.iter().chain(&roles.beacons).map(here))
+    {
         let mut tell = |observer: Slot| {
             if !surveyed[observer.index()] && bodies.sights[observer.index()].observes {
                 notices.post(observer, place.slot, Hint::Unsure);
@@ -163,7 +173,13 @@ fn announce<S: Simd>(
         };
         let reach = bodies.range.leave_radius.max(bodies.range.reach(sight.seen_from, true));
         // Only a step in the plane is bounded by the stride, so this asks whole columns.
-        grid.near_in_plane(simd, place.layer, place.position, reach + 2.0 * grid.mesh.stride, &mut tell);
+        grid.near_in_plane(
+            simd,
+            place.layer,
+            place.position,
+            reach + 2.0 * grid.mesh.stride,
+            &mut tell,
+        );
         roles.party_of(&sight).for_each(tell);
     }
 }
@@ -178,11 +194,18 @@ fn deliver<S: Simd>(
     surveyed: &mut [bool],
     desk: &mut Desk,
 ) {
-    for (index, (views, surveyed)) in views.chunks_mut(BUCKET).zip(surveyed.chunks_mut(BUCKET)).enumerate() {
+    for (index, (views, surveyed)) in
+        views.chunks_mut(BUCKET).zip(surveyed.chunks_mut(BUCKET)).enumerate()
+    {
         let first = first + index * BUCKET;
         let mut recipients = Recipients { first, views, surveyed, flooded: &mut desk.flooded };
         for notices in post.all() {
-            recipients.deliver(simd, &notices.buckets[first / BUCKET], terrain.bodies, terrain.update);
+            recipients.deliver(
+                simd,
+                &notices.buckets[first / BUCKET],
+                terrain.bodies,
+                terrain.update,
+            );
         }
         for observer in desk.flooded.drain(..) {
             desk.surveyor.survey(simd, terrain, observer, &mut views[observer.index() - first]);

@@ -74,7 +74,8 @@ impl View {
     #[inline(always)]
     pub fn find<S: Simd>(&self, simd: S, target: Slot) -> Option<usize> {
         let wanted = u32x16::splat(simd, target.0);
-        for (index, group) in self.groups[..(self.seen as usize).div_ceil(GROUP)].iter().enumerate() {
+        for (index, group) in self.groups[..(self.seen as usize).div_ceil(GROUP)].iter().enumerate()
+        {
             let mut equal = 0;
             for line in 0..4 {
                 let slots = u32x16::from_slice(simd, &group.0[line * 16..][..16]);

@@ -39,7 +39,8 @@ impl Scene {
             Force::KnockBack(velocity, ms) => Motion::glide(now, here, checked(velocity)?, ms),
             Force::MaxSpeed(speed) => {
                 let pilot = entity.pilot.as_mut().ok_or(Error::NotAPlayer)?;
-                let motion = pilot.set_max_speed(&rules, speed.get().min(MAX_COORDINATE), &old, now);
+                let motion =
+                    pilot.set_max_speed(&rules, speed.get().min(MAX_COORDINATE), &old, now);
                 self.set_motion(slot, motion);
                 return Ok(());
             }

@@ -140,7 +140,14 @@ impl Scene {
     }
 
     /// Puts an entity at `position`, or as near as the bounds allow.
-    pub fn join(&mut self, cid: Cid, kind: Kind, position: DVec3, sight: Sight, now: Time) -> Result<Slot, Error> {
+    pub fn join(
+        &mut self,
+        cid: Cid,
+        kind: Kind,
+        position: DVec3,
+        sight: Sight,
+        now: Time,
+    ) -> Result<Slot, Error> {
         let rules = &self.settings.rules;
         let position = rules.world.bounds.clamp(checked(position)?);
         if self.slots.contains_key(&cid) {
@@ -207,7 +214,9 @@ impl Scene {
         let (motions, world) = (&self.motions, &self.settings.rules.world);
         self.zones.remember(self.interest.positions());
         self.workers.enter(|| {
-            self.interest.move_all(&self.workers, &self.moving, |slot| motions[slot.index()].at(now, world).position);
+            self.interest.move_all(&self.workers, &self.moving, |slot| {
+                motions[slot.index()].at(now, world).position
+            });
             self.interest.update(&self.workers);
         });
         self.slowing.retain(|slot| {
@@ -222,7 +231,9 @@ impl Scene {
         let Settings { tick_ms, rules, .. } = self.settings;
         match self.forgiving_until {
             Some(until) if now < until => {}
-            None if now - self.now > 2 * tick_ms + 100 => self.forgiving_until = Some(now + rules.grace_ms),
+            None if now - self.now > 2 * tick_ms + 100 => {
+                self.forgiving_until = Some(now + rules.grace_ms)
+            }
             _ => (self.shown, self.forgiving_until) = (now, None),
         }
         self.now = now;
@@ -246,7 +257,10 @@ impl Scene {
             entity.changed = false;
             entity.history.record(now, *motion);
             self.changes.push(Change { slot, snap: std::mem::take(&mut entity.snapped) });
-            if motion.velocity == DVec3::ZERO || motion.acceleration != DVec3::ZERO || motion.duration.is_some() {
+            if motion.velocity == DVec3::ZERO
+                || motion.acceleration != DVec3::ZERO
+                || motion.duration.is_some()
+            {
                 self.slowing.insert(slot);
             }
         }

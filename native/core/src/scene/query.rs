@@ -16,16 +16,35 @@ pub struct Rewind {
 
 impl Scene {
     /// Everybody on `layer` within `distance` of `centre` at the last tick, by the scene's measure.
-    pub fn within(&self, layer: u32, centre: DVec3, distance: Distance, effort: &mut Effort) -> Result<Vec<Slot>, Error> {
-        let mut found = self.interest.candidates(layer, checked(centre)?, distance.get(), effort)?;
+    pub fn within(
+        &self,
+        layer: u32,
+        centre: DVec3,
+        distance: Distance,
+        effort: &mut Effort,
+    ) -> Result<Vec<Slot>, Error> {
+        let mut found =
+            self.interest.candidates(layer, checked(centre)?, distance.get(), effort)?;
         let (range, positions) = (self.interest.range(), self.interest.positions());
-        found.retain(|slot| range.distance_squared(centre, positions[slot.index()]) <= distance.get().powi(2));
+        found.retain(|slot| {
+            range.distance_squared(centre, positions[slot.index()]) <= distance.get().powi(2)
+        });
         Ok(found)
     }
 
     /// The others within `distance` of an entity at the last tick, ascending.
-    pub fn nearby(&self, slot: Slot, distance: Distance, effort: &mut Effort) -> Result<Vec<Cid>, Error> {
-        let found = self.within(self.interest.sight(slot).layer, self.state(slot, self.now).position, distance, effort)?;
+    pub fn nearby(
+        &self,
+        slot: Slot,
+        distance: Distance,
+        effort: &mut Effort,
+    ) -> Result<Vec<Cid>, Error> {
+        let found = self.within(
+            self.interest.sight(slot).layer,
+            self.state(slot, self.now).position,
+            distance,
+            effort,
+        )?;
         let others = found.into_iter().filter(|&other| other != slot && self.is_solid(other));
         let mut cids: Vec<Cid> = others.map(|other| self.cid(other)).collect();
         cids.sort_unstable();
@@ -43,7 +62,8 @@ impl Scene {
             let mut found = self.interest.candidates(layer, centre, radius, effort)?;
             found.retain(|&slot| self.is_solid(slot));
             let position = |slot: Slot| self.interest.positions()[slot.index()];
-            let sure = found.iter().filter(|&&slot| position(slot).distance(centre) <= radius).count();
+            let sure =
+                found.iter().filter(|&&slot| position(slot).distance(centre) <= radius).count();
             if sure >= wanted || radius >= bound {
                 return Ok(self.rank(shape, found.into_iter().map(|slot| (slot, position(slot)))));
             }
@@ -52,7 +72,12 @@ impl Scene {
     }
 
     /// Who was in `shape` as a player saw them, nearest first. Only those in its view count.
-    pub fn hits_as_seen(&self, rewind: Rewind, shape: &Shape, effort: &mut Effort) -> Result<Vec<Cid>, Error> {
+    pub fn hits_as_seen(
+        &self,
+        rewind: Rewind,
+        shape: &Shape,
+        effort: &mut Effort,
+    ) -> Result<Vec<Cid>, Error> {
         let view = self.interest.view(rewind.observer);
         effort.spend(view.len() * 2 * Effort::PER_RESULT)?;
         let oldest = self.now - MAX_REWIND_MS;
@@ -64,7 +89,8 @@ impl Scene {
     }
 
     fn rank(&self, shape: &Shape, places: impl Iterator<Item = (Slot, DVec3)>) -> Vec<Cid> {
-        let mut hits: Vec<(f64, Cid)> = places.filter_map(|(slot, at)| Some((shape.hit(at)?, self.cid(slot)))).collect();
+        let mut hits: Vec<(f64, Cid)> =
+            places.filter_map(|(slot, at)| Some((shape.hit(at)?, self.cid(slot)))).collect();
         hits.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
         if let Shape::Nearest { count, .. } = *shape {
             hits.truncate(count);

@@ -25,7 +25,13 @@ struct Path {
 
 impl Scene {
     /// Sends an NPC through `waypoints`. [`Event::Arrived`] follows the last.
-    pub fn follow(&mut self, slot: Slot, waypoints: &[DVec3], speed: f64, now: Time) -> Result<(), Error> {
+    pub fn follow(
+        &mut self,
+        slot: Slot,
+        waypoints: &[DVec3],
+        speed: f64,
+        now: Time,
+    ) -> Result<(), Error> {
         if waypoints.len() > MAX_WAYPOINTS {
             return Err(Error::TooLarge);
         }
@@ -33,7 +39,11 @@ impl Scene {
             return Err(Error::OutOfRange);
         }
         let bounds = self.world().bounds;
-        let rest = waypoints.iter().rev().map(|&point| Ok(bounds.clamp(checked(point)?))).collect::<Result<_, _>>()?;
+        let rest = waypoints
+            .iter()
+            .rev()
+            .map(|&point| Ok(bounds.clamp(checked(point)?)))
+            .collect::<Result<_, _>>()?;
         let now = now.max(self.motion(slot).start);
         let target = self.state(slot, now).position;
         self.script(slot)?.path = Some(Path { rest, speed, target, arrives: now });
@@ -42,10 +52,17 @@ impl Scene {
     }
 
     /// Sets an NPC going, with no cap in the plane.
-    pub fn launch(&mut self, slot: Slot, velocity: DVec3, acceleration: DVec3, now: Time) -> Result<(), Error> {
+    pub fn launch(
+        &mut self,
+        slot: Slot,
+        velocity: DVec3,
+        acceleration: DVec3,
+        now: Time,
+    ) -> Result<(), Error> {
         let now = now.max(self.motion(slot).start);
         let position = self.state(slot, now).position;
-        let state = State { position, velocity: checked(velocity)?, acceleration: checked(acceleration)? };
+        let state =
+            State { position, velocity: checked(velocity)?, acceleration: checked(acceleration)? };
         self.script(slot)?;
         self.end_path(slot);
         self.set_motion(slot, Motion::new(now, state, crate::MAX_COORDINATE));
@@ -67,7 +84,9 @@ impl Scene {
     }
 
     pub(super) fn drop_script(&mut self, slot: Slot) {
-        if let Some(alarm) = self.entities[slot.index()].script.take().and_then(|script| script.alarm) {
+        if let Some(alarm) =
+            self.entities[slot.index()].script.take().and_then(|script| script.alarm)
+        {
             self.alarms.remove(&(alarm, slot));
         }
     }
@@ -76,7 +95,11 @@ impl Scene {
         // An NPC that ran out during the last tick has now been shown at its last place.
         let expired: Vec<Slot> = self.spent.drain(..).collect();
         for slot in expired {
-            if self.entities[slot.index()].script.as_ref().is_some_and(|script| script.expires.is_some_and(|at| at <= now)) {
+            if self.entities[slot.index()]
+                .script
+                .as_ref()
+                .is_some_and(|script| script.expires.is_some_and(|at| at <= now))
+            {
                 self.events.push(Event::Expired(self.cid(slot)));
                 self.leave(slot, now);
             }
@@ -133,7 +156,8 @@ impl Scene {
 
     fn set_alarm(&mut self, slot: Slot) {
         let Some(script) = &self.entities[slot.index()].script else { return };
-        let due = script.path.as_ref().map(|path| path.arrives).into_iter().chain(script.expires).min();
+        let due =
+            script.path.as_ref().map(|path| path.arrives).into_iter().chain(script.expires).min();
         self.alarm_at(slot, due);
     }
 

@@ -55,19 +55,33 @@ impl Scene {
         let step = self.settings.range.radius / 4.0;
         let fast: Vec<Slot> = (0..positions.len() as u32)
             .map(Slot)
-            .filter(|slot| zones.before[slot.index()].distance_squared(positions[slot.index()]) > step * step)
+            .filter(|slot| {
+                zones.before[slot.index()].distance_squared(positions[slot.index()]) > step * step
+            })
             .collect();
 
         for (&id, zone) in &mut zones.all {
             let (centre, radius) = zone.volume.ball();
-            let near = self.interest.candidates(zone.layer, centre, radius + step, &mut { Effort::UNLIMITED });
-            let counts = |slot| self.is_solid(slot) && self.interest.sight(slot).layer == zone.layer;
-            let touches = |slot: &Slot| zone.volume.crossed_by(zones.before[slot.index()], positions[slot.index()]);
-            let mut touched: Vec<Slot> = near.into_iter().flatten().chain(fast.iter().copied()).filter(touches).collect();
+            let near = self
+                .interest
+                .candidates(zone.layer, centre, radius + step, &mut { Effort::UNLIMITED });
+            let counts =
+                |slot| self.is_solid(slot) && self.interest.sight(slot).layer == zone.layer;
+            let touches = |slot: &Slot| {
+                zone.volume.crossed_by(zones.before[slot.index()], positions[slot.index()])
+            };
+            let mut touched: Vec<Slot> =
+                near.into_iter().flatten().chain(fast.iter().copied()).filter(touches).collect();
             touched.sort_unstable();
             let mut events = Vec::new();
-            let sweep = |zone_inside: &mut BTreeMap<Slot, Cid>, gone: &dyn Fn(Slot) -> bool, events: &mut Vec<Event>| {
-                events.extend(zone_inside.extract_if(.., |&slot, _| gone(slot)).map(|(_, cid)| Event::ZoneLeft(id, cid)));
+            let sweep = |zone_inside: &mut BTreeMap<Slot, Cid>,
+                         gone: &dyn Fn(Slot) -> bool,
+                         events: &mut Vec<Event>| {
+                events.extend(
+                    zone_inside
+                        .extract_if(.., |&slot, _| gone(slot))
+                        .map(|(_, cid)| Event::ZoneLeft(id, cid)),
+                );
             };
             // First those who are gone, because their cids may have come back in other slots.
             sweep(&mut zone.inside, &|slot| !counts(slot), &mut events);
@@ -76,7 +90,11 @@ impl Scene {
                     events.push(Event::ZoneEntered(id, self.cid(slot)));
                 }
             }
-            sweep(&mut zone.inside, &|slot| !zone.volume.contains(positions[slot.index()]), &mut events);
+            sweep(
+                &mut zone.inside,
+                &|slot| !zone.volume.contains(positions[slot.index()]),
+                &mut events,
+            );
             self.events.append(&mut events);
         }
         self.zones = zones;

@@ -63,7 +63,12 @@ impl Space {
         Ok(Item { index, serial: self.added })
     }
 
-    pub fn update(&mut self, item: Item, position: DVec3, effort: &mut Effort) -> Result<(), Error> {
+    pub fn update(
+        &mut self,
+        item: Item,
+        position: DVec3,
+        effort: &mut Effort,
+    ) -> Result<(), Error> {
         self.tree.relocate(self.live(item)?, checked(position)?, effort)
     }
 
@@ -89,7 +94,12 @@ impl Space {
     }
 
     /// Everything within `distance` of `centre`, the boundary included, by ascending cid.
-    pub fn within(&self, centre: DVec3, distance: Distance, effort: &mut Effort) -> Result<Vec<Found>, Error> {
+    pub fn within(
+        &self,
+        centre: DVec3,
+        distance: Distance,
+        effort: &mut Effort,
+    ) -> Result<Vec<Found>, Error> {
         checked(centre)?;
         let limit = distance.get() * distance.get();
         // The box only picks leaves. It is a little wide, so that its rounding loses nothing.
@@ -99,7 +109,12 @@ impl Space {
     }
 
     /// As [`Space::within`], around an item and without it.
-    pub fn around(&self, item: Item, distance: Distance, effort: &mut Effort) -> Result<Vec<Found>, Error> {
+    pub fn around(
+        &self,
+        item: Item,
+        distance: Distance,
+        effort: &mut Effort,
+    ) -> Result<Vec<Found>, Error> {
         let own = self.get(item)?;
         let mut found = self.within(own.position, distance, effort)?;
         found.retain(|other| other.cid != own.cid);
@@ -112,7 +127,12 @@ impl Space {
     }
 
     /// The `count` nearest to `centre`, nearest first. The lower cid wins a tie.
-    pub fn nearest(&self, centre: DVec3, count: usize, effort: &mut Effort) -> Result<Vec<Found>, Error> {
+    pub fn nearest(
+        &self,
+        centre: DVec3,
+        count: usize,
+        effort: &mut Effort,
+    ) -> Result<Vec<Found>, Error> {
         self.tree.nearest(checked(centre)?, count, effort)
     }
 
@@ -140,7 +160,9 @@ impl Space {
 
     fn live(&self, item: Item) -> Result<u32, Error> {
         let current = self.serials.get(item.index as usize);
-        (item.serial != 0 && current == Some(&item.serial)).then_some(item.index).ok_or(Error::ItemRemoved)
+        (item.serial != 0 && current == Some(&item.serial))
+            .then_some(item.index)
+            .ok_or(Error::ItemRemoved)
     }
 }
 

@@ -57,7 +57,10 @@ pub struct Octree {
 /// Never decreases as the coordinate grows, which is all that pruning relies on.
 fn key(point: DVec3) -> U64Vec3 {
     let last = ((1u64 << ROOT_LEVEL) - 1) as f64;
-    ((point + ORIGIN) * KEYS_PER_UNIT).clamp(DVec3::ZERO, DVec3::splat(last)).as_i64vec3().as_u64vec3()
+    ((point + ORIGIN) * KEYS_PER_UNIT)
+        .clamp(DVec3::ZERO, DVec3::splat(last))
+        .as_i64vec3()
+        .as_u64vec3()
 }
 
 /// Which child of a node at `level` holds `key`.
@@ -83,7 +86,8 @@ impl Octree {
     /// The effort of an insertion at `position`, which is large only when a table must grow.
     pub fn insert_cost(&self, position: DVec3) -> usize {
         // One insertion splits at most once on each level.
-        let tight = self.nodes.capacity() - self.nodes.len() + self.vacant.len() < 8 * ROOT_LEVEL as usize;
+        let tight =
+            self.nodes.capacity() - self.nodes.len() + self.vacant.len() < 8 * ROOT_LEVEL as usize;
         let key = key(position);
         let pile = match &self.nodes[self.deepest(ROOT, key, key)].content {
             Content::Leaf(entries) if is_full(entries) => entries.len(),
@@ -102,7 +106,12 @@ impl Octree {
         self.insert_below(ROOT, entry);
     }
 
-    pub fn relocate(&mut self, item: u32, position: DVec3, effort: &mut Effort) -> Result<(), Error> {
+    pub fn relocate(
+        &mut self,
+        item: u32,
+        position: DVec3,
+        effort: &mut Effort,
+    ) -> Result<(), Error> {
         let Place { leaf, offset } = self.places[item as usize];
         let node = &mut self.nodes[leaf as usize];
         if let Content::Leaf(entries) = &mut node.content
@@ -142,7 +151,12 @@ impl Octree {
         self.walk(self.deepest(ROOT, low, high), low, high, effort, visit)
     }
 
-    pub fn nearest(&self, centre: DVec3, count: usize, effort: &mut Effort) -> Result<Vec<Found>, Error> {
+    pub fn nearest(
+        &self,
+        centre: DVec3,
+        count: usize,
+        effort: &mut Effort,
+    ) -> Result<Vec<Found>, Error> {
         #[derive(PartialEq, Eq, PartialOrd, Ord)]
         enum Next {
             Node(u32),
@@ -178,7 +192,8 @@ impl Octree {
     /// A node's extent, one key wider on each side to cover the rounding in [`key`].
     fn cube(&self, node: usize) -> Bounds {
         let Node { prefix, level, .. } = self.nodes[node];
-        let corner = |prefix: U64Vec3, pad| ((prefix << level).as_dvec3() + pad) / KEYS_PER_UNIT - ORIGIN;
+        let corner =
+            |prefix: U64Vec3, pad| ((prefix << level).as_dvec3() + pad) / KEYS_PER_UNIT - ORIGIN;
         Bounds { min: corner(prefix, -1.0), max: corner(prefix + 1, 1.0) }
     }
 
@@ -222,7 +237,9 @@ impl Octree {
                 effort.spend(20)?;
                 let middle = (*prefix * 2 + 1) << (level - 1);
                 let mut octants = 0xffu8;
-                for (axis, upper) in [0b1010_1010u8, 0b1100_1100, 0b1111_0000].into_iter().enumerate() {
+                for (axis, upper) in
+                    [0b1010_1010u8, 0b1100_1100, 0b1111_0000].into_iter().enumerate()
+                {
                     octants &= if low[axis] >= middle[axis] { upper } else { 0xff };
                     octants &= if high[axis] < middle[axis] { !upper } else { 0xff };
                 }
@@ -244,7 +261,8 @@ impl Octree {
         let level = self.nodes[node].level;
         match &mut self.nodes[node].content {
             Content::Leaf(entries) => {
-                self.places[entry.item as usize] = Place { leaf: node as u32, offset: entries.len() as u32 };
+                self.places[entry.item as usize] =
+                    Place { leaf: node as u32, offset: entries.len() as u32 };
                 entries.push(entry);
                 if entries.len() > SPLIT_ABOVE && level > 0 {
                     let entries = std::mem::take(entries);
@@ -254,7 +272,12 @@ impl Octree {
             }
             Content::Branch(_) => {
                 let content = Content::Leaf(vec![entry]);
-                let leaf = Node { prefix: key >> (level - 1), level: level - 1, parent: node as u32, content };
+                let leaf = Node {
+                    prefix: key >> (level - 1),
+                    level: level - 1,
+                    parent: node as u32,
+                    content,
+                };
                 let index = self.vacant.pop().unwrap_or(self.nodes.len() as u32);
                 match self.nodes.get_mut(index as usize) {
                     Some(vacant) => *vacant = leaf,
@@ -293,7 +316,9 @@ impl Octree {
             }
             self.nodes[parent].content = Content::Leaf(Vec::new());
             for sibling in present(&siblings) {
-                self.release(sibling).into_iter().for_each(|entry| self.insert_below(parent, entry));
+                self.release(sibling)
+                    .into_iter()
+                    .for_each(|entry| self.insert_below(parent, entry));
             }
             leaf = parent;
         }

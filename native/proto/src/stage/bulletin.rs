@@ -37,29 +37,43 @@ impl Column {
     }
 
     /// Has `write` append each marked slot's record. One that gets nothing loses its mark.
-    fn fill<T: Send>(&mut self, scene: &Scene, states: &mut [T], write: impl Fn(Slot, &mut T, &mut Vec<u8>) + Sync) {
+    fn fill<T: Send>(
+        &mut self,
+        scene: &Scene,
+        states: &mut [T],
+        write: impl Fn(Slot, &mut T, &mut Vec<u8>) + Sync,
+    ) {
         let workers = scene.workers();
         let piece = workers.piece_len(self.marked.len()).next_power_of_two();
         self.shift = piece.ilog2();
         self.buffers.resize_with(workers.pieces(), Vec::new);
-        let tasks = self.marked.chunks_mut(piece).zip(self.spans.chunks_mut(piece)).zip(states.chunks_mut(piece));
-        workers.each(tasks.zip(&mut self.buffers).enumerate(), |(task, (((marked, spans), states), out))| {
-            out.clear();
-            for (index, marked) in marked.iter_mut().enumerate().filter(|(_, marked)| **marked) {
-                let start = out.len();
-                write(Slot((task * piece + index) as u32), &mut states[index], out);
-                spans[index] = Span { start: start as u32, len: (out.len() - start) as u32 };
-                *marked = out.len() > start;
-            }
-            out.extend([0; SHORT]);
-        });
+        let tasks = self
+            .marked
+            .chunks_mut(piece)
+            .zip(self.spans.chunks_mut(piece))
+            .zip(states.chunks_mut(piece));
+        workers.each(
+            tasks.zip(&mut self.buffers).enumerate(),
+            |(task, (((marked, spans), states), out))| {
+                out.clear();
+                for (index, marked) in marked.iter_mut().enumerate().filter(|(_, marked)| **marked)
+                {
+                    let start = out.len();
+                    write(Slot((task * piece + index) as u32), &mut states[index], out);
+                    spans[index] = Span { start: start as u32, len: (out.len() - start) as u32 };
+                    *marked = out.len() > start;
+                }
+                out.extend([0; SHORT]);
+            },
+        );
     }
 
     /// Appends the record of a marked slot.
     #[inline]
     pub fn copy(&self, slot: Slot, out: &mut Vec<u8>) {
         let Span { start, len } = self.spans[slot.index()];
-        let (bytes, len) = (&self.buffers[slot.index() >> self.shift][start as usize..], len as usize);
+        let (bytes, len) =
+            (&self.buffers[slot.index() >> self.shift][start as usize..], len as usize);
         match bytes.first_chunk::<SHORT>() {
             Some(short) if len <= SHORT => {
                 out.extend_from_slice(short);
@@ -121,7 +135,8 @@ impl Bulletin {
     fn write_compact(&mut self, scene: &Scene, extras: &[Extras], mail: &Mail) {
         let (edition, world) = (&mut self.editions[Dialect::Compact as usize], scene.world());
         let codec = Codec { time: scene.now(), quantum: self.quantum };
-        let metadata = |slot: Slot| Record::Metadata { slot, bytes: &extras[slot.index()].metadata };
+        let metadata =
+            |slot: Slot| Record::Metadata { slot, bytes: &extras[slot.index()].metadata };
         scene.changes().iter().for_each(|change| edition.news.marked[change.slot.index()] = true);
         edition.news.fill(scene, &mut self.held, |slot, held, out| {
             if let Some(snap) = self.changed[slot.index()] {
@@ -141,15 +156,31 @@ impl Bulletin {
                 codec.write(out, &metadata(slot));
             }
         });
-        edition.leaves.fill(scene, &mut self.held, |slot, _, out| codec.write(out, &Record::Leave { slot }));
-        edition.write_letters(mail, |from, bytes, out| codec.write(out, &Record::Message { from, bytes }));
+        edition
+            .leaves
+            .fill(scene, &mut self.held, |slot, _, out| codec.write(out, &Record::Leave { slot }));
+        edition.write_letters(mail, |from, bytes, out| {
+            codec.write(out, &Record::Message { from, bytes })
+        });
     }
 
-    fn write_classic(&mut self, scene: &Scene, extras: &[Extras], mail: &Mail, unix_ms: i64, resumed: bool) {
+    fn write_classic(
+        &mut self,
+        scene: &Scene,
+        extras: &[Extras],
+        mail: &Mail,
+        unix_ms: i64,
+        resumed: bool,
+    ) {
         let edition = &mut self.editions[Dialect::Classic as usize];
         let metadata = |slot: Slot| extras[slot.index()].metadata.to_vec();
         // While no classic client looked on, nobody kept `told` up to date.
-        edition.news.marked.iter_mut().zip(scene.moving()).for_each(|(marked, moving)| *marked |= moving | resumed);
+        edition
+            .news
+            .marked
+            .iter_mut()
+            .zip(scene.moving())
+            .for_each(|(marked, moving)| *marked |= moving | resumed);
         edition.news.fill(scene, &mut self.told, |slot, told, out| {
             let (cid, state) = (scene.cid(slot), scene.state(slot, scene.now()));
             let now = [state.position.into(), state.velocity.into()];
@@ -157,19 +188,34 @@ impl Bulletin {
                 write_move(out, cid, state, unix_ms);
             }
             if self.relabelled[slot.index()] {
-                broadcast(out, Event::PlayerMetadata(wire::PlayerMetadata { cid: cid.0, metadata: metadata(slot) }), unix_ms);
+                broadcast(
+                    out,
+                    Event::PlayerMetadata(wire::PlayerMetadata {
+                        cid: cid.0,
+                        metadata: metadata(slot),
+                    }),
+                    unix_ms,
+                );
             }
         });
         edition.enters.fill(scene, &mut self.told, |slot, _, out| {
             let (cid, state) = (scene.cid(slot), scene.state(slot, scene.now()));
-            let enter = wire::PlayerEnter { cid: cid.0, location: Some(state.position.into()), metadata: metadata(slot) };
+            let enter = wire::PlayerEnter {
+                cid: cid.0,
+                location: Some(state.position.into()),
+                metadata: metadata(slot),
+            };
             broadcast(out, Event::PlayerEnter(enter), unix_ms);
             if state.velocity != DVec3::ZERO {
                 write_move(out, cid, state, unix_ms);
             }
         });
         edition.leaves.fill(scene, &mut self.told, |slot, _, out| {
-            broadcast(out, Event::PlayerLeave(wire::PlayerLeave { cid: scene.cid(slot).0 }), unix_ms);
+            broadcast(
+                out,
+                Event::PlayerLeave(wire::PlayerLeave { cid: scene.cid(slot).0 }),
+                unix_ms,
+            );
         });
         edition.write_letters(mail, |from, bytes, out| {
             let message = wire::GameMessage { data: bytes.to_vec(), cid: from.map(|cid| cid.0) };
@@ -181,7 +227,10 @@ impl Bulletin {
 impl Edition {
     fn write_letters(&mut self, mail: &Mail, write: impl Fn(Option<Cid>, &[u8], &mut Vec<u8>)) {
         self.letters = vec![Vec::new(); mail.letters.len()];
-        mail.letters.iter().zip(&mut self.letters).for_each(|(letter, out)| write(letter.from, &letter.bytes, out));
+        mail.letters
+            .iter()
+            .zip(&mut self.letters)
+            .for_each(|(letter, out)| write(letter.from, &letter.bytes, out));
         self.any_news = self.news.marked.contains(&true);
     }
 }
@@ -189,7 +238,10 @@ impl Edition {
 /// True if observers will get there by themselves.
 fn continues(held: &Motion, Update { motion, .. }: &Update) -> bool {
     let steady = |motion: &Motion| motion.acceleration == DVec3::ZERO && motion.duration.is_none();
-    motion.position == DVec3::ZERO && motion.velocity == held.velocity && steady(motion) && steady(held)
+    motion.position == DVec3::ZERO
+        && motion.velocity == held.velocity
+        && steady(motion)
+        && steady(held)
 }
 
 pub(super) fn write_classic(out: &mut Vec<u8>, payload: Payload, unix_ms: i64) {
@@ -206,7 +258,11 @@ pub(super) fn write_move(out: &mut Vec<u8>, cid: Cid, state: State, unix_ms: i64
         velocity: Some(state.velocity.into()),
         acceleration: wire::Vector::unless_zero(state.acceleration),
     };
-    broadcast(out, Event::PlayerMove(wire::PlayerMove { cid: cid.0, movement: Some(movement) }), unix_ms);
+    broadcast(
+        out,
+        Event::PlayerMove(wire::PlayerMove { cid: cid.0, movement: Some(movement) }),
+        unix_ms,
+    );
 }
 
 impl Stage {
@@ -214,7 +270,8 @@ impl Stage {
         let Stage { scene, seats, extras, bulletin, mail, relabelled, .. } = self;
         let had_classic = bulletin.editions[Dialect::Classic as usize].readers;
         for edition in &mut bulletin.editions {
-            [&mut edition.enters, &mut edition.leaves, &mut edition.news].map(|column| column.reset(seats.len()));
+            [&mut edition.enters, &mut edition.leaves, &mut edition.news]
+                .map(|column| column.reset(seats.len()));
             relabelled.iter().for_each(|slot| edition.news.marked[slot.index()] = true);
             edition.readers = false;
         }
@@ -227,7 +284,10 @@ impl Stage {
             changes.left.iter().for_each(|target| edition.leaves.marked[target.index()] = true);
         }
         relabelled.iter().for_each(|slot| bulletin.relabelled[slot.index()] = true);
-        scene.changes().iter().for_each(|change| bulletin.changed[change.slot.index()] = Some(change.snap));
+        scene
+            .changes()
+            .iter()
+            .for_each(|change| bulletin.changed[change.slot.index()] = Some(change.snap));
 
         bulletin.write_compact(scene, extras, mail);
         if bulletin.editions[Dialect::Classic as usize].readers {

@@ -69,17 +69,21 @@ impl Stage {
     /// Returns how many corrections were sent.
     pub(super) fn write_frames(&mut self, unix_ms: i64) -> usize {
         let workers = self.scene.workers();
-        let sources = Sources { scene: &self.scene, bulletin: &self.bulletin, mail: &self.mail, unix_ms };
+        let sources =
+            Sources { scene: &self.scene, bulletin: &self.bulletin, mail: &self.mail, unix_ms };
         let piece = workers.piece_len(self.seats.len());
         self.batches.resize_with(workers.pieces(), Batch::default);
         self.batches.iter_mut().for_each(Batch::reset);
-        workers.each(self.seats.chunks_mut(piece).zip(&mut self.batches).enumerate(), |(task, (seats, batch))| {
-            for (slot, seat) in ((task * piece) as u32..).map(Slot).zip(seats) {
-                if let Some(seat) = seat {
-                    batch.write(sources, slot, seat);
+        workers.each(
+            self.seats.chunks_mut(piece).zip(&mut self.batches).enumerate(),
+            |(task, (seats, batch))| {
+                for (slot, seat) in ((task * piece) as u32..).map(Slot).zip(seats) {
+                    if let Some(seat) = seat {
+                        batch.write(sources, slot, seat);
+                    }
                 }
-            }
-        });
+            },
+        );
         self.batches.iter().map(|batch| batch.corrections).sum()
     }
 }
@@ -118,11 +122,21 @@ impl Batch {
         };
         seat.fresh = false;
         if self.bytes.len() > start {
-            self.entries.push(Entry { cid: sources.scene.cid(slot), bytes: start..self.bytes.len(), classic });
+            self.entries.push(Entry {
+                cid: sources.scene.cid(slot),
+                bytes: start..self.bytes.len(),
+                classic,
+            });
         }
     }
 
-    fn write_compact(&mut self, sources: Sources<'_>, slot: Slot, seat: &mut Seat, changes: Changes<'_>) {
+    fn write_compact(
+        &mut self,
+        sources: Sources<'_>,
+        slot: Slot,
+        seat: &mut Seat,
+        changes: Changes<'_>,
+    ) {
         let Sources { scene, bulletin, .. } = sources;
         let mut correction = seat.take_correction(scene, slot);
         if seat.fresh {
@@ -144,7 +158,8 @@ impl Batch {
         }
         self.corrections += usize::from(correction.is_some());
         let records = std::mem::take(&mut self.records);
-        let frame = wire::Frame { time: scene.now().0, ack, correction: correction.map(Box::new), records };
+        let frame =
+            wire::Frame { time: scene.now().0, ack, correction: correction.map(Box::new), records };
         let packet = Payload::Frame(frame).into();
         write_packet(&mut self.bytes, &packet);
         if let Some(Payload::Frame(frame)) = packet.payload {
@@ -152,7 +167,13 @@ impl Batch {
         }
     }
 
-    fn write_classic(&mut self, sources: Sources<'_>, slot: Slot, seat: &mut Seat, changes: Changes<'_>) -> (usize, [usize; 3]) {
+    fn write_classic(
+        &mut self,
+        sources: Sources<'_>,
+        slot: Slot,
+        seat: &mut Seat,
+        changes: Changes<'_>,
+    ) -> (usize, [usize; 3]) {
         let Sources { scene, bulletin, unix_ms, .. } = sources;
         let (cid, out) = (scene.cid(slot), &mut self.bytes);
         let mut answered = 0;
@@ -160,9 +181,18 @@ impl Batch {
             match reply {
                 Reply::Result { id, error } => {
                     answered += 1;
-                    let status = if error.is_some() { wire::StatusCode::Error } else { wire::StatusCode::Ok };
+                    let status = if error.is_some() {
+                        wire::StatusCode::Error
+                    } else {
+                        wire::StatusCode::Ok
+                    };
                     let reason = error.unwrap_or_default();
-                    let result = wire::Result { packet_id: id, status_code: status.into(), entered: None, reason };
+                    let result = wire::Result {
+                        packet_id: id,
+                        status_code: status.into(),
+                        entered: None,
+                        reason,
+                    };
                     write_classic(out, Payload::Result(result), unix_ms);
                 }
                 Reply::OwnState(motion) => {
@@ -176,9 +206,17 @@ impl Batch {
             self.corrections += usize::from(corrected);
             write_move(out, cid, scene.state(slot, scene.now()), unix_ms);
             let motion = scene.motion(slot);
-            seat.pushed = motion.duration.is_some_and(|ms| scene.now() < motion.start + i64::from(ms));
+            seat.pushed =
+                motion.duration.is_some_and(|ms| scene.now() < motion.start + i64::from(ms));
         }
-        write_view(sources, &bulletin.editions[Dialect::Classic as usize], slot, changes, &mut self.picked, out);
+        write_view(
+            sources,
+            &bulletin.editions[Dialect::Classic as usize],
+            slot,
+            changes,
+            &mut self.picked,
+            out,
+        );
         let start = self.cids.len();
         self.cids.extend(changes.entered.iter().chain(changes.left).map(|&slot| scene.cid(slot)));
         (answered, [start, start + changes.entered.len(), self.cids.len()])
@@ -189,11 +227,24 @@ impl Batch {
 /// before it enters, and nothing is heard from an entity before its Enter. Only an entity that
 /// spoke and left the scene in this tick leaves last, after its words.
 #[inline]
-fn write_view(sources: Sources<'_>, edition: &Edition, slot: Slot, changes: Changes<'_>, picked: &mut Vec<Slot>, out: &mut Vec<u8>) {
+fn write_view(
+    sources: Sources<'_>,
+    edition: &Edition,
+    slot: Slot,
+    changes: Changes<'_>,
+    picked: &mut Vec<Slot>,
+    out: &mut Vec<u8>,
+) {
     let Sources { scene, mail, .. } = sources;
     let silent = mail.letters.is_empty();
-    let last_words = |target: &&Slot| !silent && mail.by_speaker.contains_key(*target) && scene.slot(scene.cid(**target)).is_err();
-    changes.left.iter().filter(|target| !last_words(target)).for_each(|&target| edition.leaves.copy(target, out));
+    let last_words = |target: &&Slot| {
+        !silent && mail.by_speaker.contains_key(*target) && scene.slot(scene.cid(**target)).is_err()
+    };
+    changes
+        .left
+        .iter()
+        .filter(|target| !last_words(target))
+        .for_each(|&target| edition.leaves.copy(target, out));
     changes.entered.iter().for_each(|&target| edition.enters.copy(target, out));
     if edition.any_news {
         if picked.len() < changes.kept.len() {
@@ -210,10 +261,14 @@ fn write_view(sources: Sources<'_>, edition: &Edition, slot: Slot, changes: Chan
     if !silent {
         let departed = || changes.left.iter().filter(last_words);
         let speakers = changes.kept.iter().chain(changes.entered).chain(departed());
-        let heard = speakers.filter_map(|speaker| mail.by_speaker.get(speaker)).chain(mail.by_recipient.get(&slot));
+        let heard = speakers
+            .filter_map(|speaker| mail.by_speaker.get(speaker))
+            .chain(mail.by_recipient.get(&slot));
         let mut numbers: Vec<u32> = heard.flatten().copied().collect();
         numbers.sort_unstable();
-        numbers.into_iter().for_each(|number| out.extend_from_slice(&edition.letters[number as usize]));
+        numbers
+            .into_iter()
+            .for_each(|number| out.extend_from_slice(&edition.letters[number as usize]));
         departed().for_each(|&target| edition.leaves.copy(target, out));
     }
 }

@@ -13,7 +13,11 @@ pub enum Audience {
     Player(Slot),
     /// The entity and all who see it. If it leaves in the same tick, all who saw it last.
     ObserversOf(Slot),
-    Near { layer: u32, centre: DVec3, distance: Distance },
+    Near {
+        layer: u32,
+        centre: DVec3,
+        distance: Distance,
+    },
 }
 
 pub(super) struct Letter {
@@ -36,7 +40,9 @@ impl Stage {
             return Err(Error::TooLarge);
         }
         let from = match audience {
-            Audience::Player(slot) => self.scene.pilot(slot).map(|_| None).ok_or(Error::NotAPlayer)?,
+            Audience::Player(slot) => {
+                self.scene.pilot(slot).map(|_| None).ok_or(Error::NotAPlayer)?
+            }
             Audience::ObserversOf(slot) => Some(self.scene.cid(slot)),
             Audience::Near { centre, .. } => checked(centre).map(|_| None)?,
         };
@@ -57,7 +63,10 @@ impl Mail {
                 }
                 Audience::Near { layer, centre, distance } => {
                     let near = scene.within(layer, centre, distance, &mut { Effort::UNLIMITED });
-                    near.into_iter().flatten().filter(|&slot| scene.pilot(slot).is_some()).for_each(address);
+                    near.into_iter()
+                        .flatten()
+                        .filter(|&slot| scene.pilot(slot).is_some())
+                        .for_each(address);
                 }
             }
         }

@@ -21,8 +21,8 @@ pub use frames::Delivery;
 use mail::Mail;
 pub use mail::{Audience, MAX_MESSAGE};
 pub use packets::MAX_LEAD_MS;
-pub use seat::{Client, Dialect};
 use seat::{Cause, Seat};
+pub use seat::{Client, Dialect};
 
 pub const MAX_METADATA: usize = 4096;
 
@@ -90,7 +90,14 @@ impl Stage {
         &mut self.scene
     }
 
-    pub fn join(&mut self, cid: Cid, kind: Kind, position: DVec3, sight: Sight, now: Time) -> Result<Slot, Error> {
+    pub fn join(
+        &mut self,
+        cid: Cid,
+        kind: Kind,
+        position: DVec3,
+        sight: Sight,
+        now: Time,
+    ) -> Result<Slot, Error> {
         let slot = self.scene.join(cid, kind, position, sight, now)?;
         if slot.index() == self.seats.len() {
             self.seats.push(None);
@@ -218,12 +225,17 @@ impl Stage {
         let share = self.extras.len().div_ceil(period);
         let interest = self.scene.interest();
         let entities = self.extras.iter_mut().zip(interest.positions()).enumerate();
-        let moved = entities.skip(self.ticks % period * share).take(share).filter_map(|(index, (extras, &position))| {
-            let slot = Slot(index as u32);
-            let last = extras.checkpoint.as_mut().filter(|last| **last != position && interest.is_present(slot))?;
-            *last = position;
-            Some((self.scene.cid(slot), position))
-        });
+        let moved = entities.skip(self.ticks % period * share).take(share).filter_map(
+            |(index, (extras, &position))| {
+                let slot = Slot(index as u32);
+                let last = extras
+                    .checkpoint
+                    .as_mut()
+                    .filter(|last| **last != position && interest.is_present(slot))?;
+                *last = position;
+                Some((self.scene.cid(slot), position))
+            },
+        );
         moved.collect()
     }
 }

@@ -13,7 +13,13 @@ pub const MAX_LEAD_MS: i64 = 500;
 impl Stage {
     /// Takes the body of one frame, which reached the server at `arrived` and is read at `now`.
     /// A classic client gets exactly one Result for it.
-    pub fn receive(&mut self, slot: Slot, body: &[u8], arrived: Time, now: Time) -> Result<(), Error> {
+    pub fn receive(
+        &mut self,
+        slot: Slot,
+        body: &[u8],
+        arrived: Time,
+        now: Time,
+    ) -> Result<(), Error> {
         let seat = self.seats[slot.index()].as_mut().ok_or(Error::NotAPlayer)?;
         let packet = wire::Packet::decode(body).unwrap_or_default();
         let action = match (seat.client.dialect, packet.payload) {
@@ -47,7 +53,8 @@ impl Stage {
     pub(super) fn release_held(&mut self, now: Time) {
         let mut holding = std::mem::take(&mut self.holding);
         holding.retain(|&slot| {
-            self.release(slot, now).is_ok() && self.seats[slot.index()].as_ref().is_some_and(|seat| !seat.held.is_empty())
+            self.release(slot, now).is_ok()
+                && self.seats[slot.index()].as_ref().is_some_and(|seat| !seat.held.is_empty())
         });
         self.holding = holding;
     }
@@ -66,7 +73,9 @@ impl Stage {
                         seat.correct(Cause::Refused(rule));
                     }
                 }
-                Err(error) if self.scene.pilot(slot).is_some_and(|pilot| pilot.epoch == command.epoch) => {
+                Err(error)
+                    if self.scene.pilot(slot).is_some_and(|pilot| pilot.epoch == command.epoch) =>
+                {
                     self.scene.set_epoch(slot, command.epoch.wrapping_add(1));
                     seat.correct(Cause::Invalid(error));
                 }

@@ -78,7 +78,8 @@ pub(super) struct Seat {
 
 impl Seat {
     pub fn new(client: Client) -> Seat {
-        let correction = (client.displaced || client.dialect == Dialect::Compact).then_some(Cause::Placed);
+        let correction =
+            (client.displaced || client.dialect == Dialect::Compact).then_some(Cause::Placed);
         Seat {
             client,
             fresh: true,
@@ -98,7 +99,8 @@ impl Seat {
     }
 
     pub fn take_correction(&mut self, scene: &Scene, slot: Slot) -> Option<wire::Correction> {
-        let (cause, motion, pilot): (_, _, &Pilot) = (self.correction.take()?, scene.motion(slot), scene.pilot(slot)?);
+        let (cause, motion, pilot): (_, _, &Pilot) =
+            (self.correction.take()?, scene.motion(slot), scene.pilot(slot)?);
         Some(wire::Correction {
             epoch: pilot.epoch,
             cause: cause.name(),
