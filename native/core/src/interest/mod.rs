@@ -89,12 +89,14 @@ impl Interest {
     /// The slot stays reserved until the next update has reported it as left.
     pub fn remove(&mut self, slot: Slot) {
         if std::mem::take(&mut self.present[slot.index()]) {
+            self.roles.lopsided.remove(&slot);
             self.swap_sight(slot, Sight::absent());
         }
     }
 
     pub fn set_sight(&mut self, slot: Slot, sight: Sight) {
         if self.present[slot.index()] && self.sights[slot.index()] != sight {
+            self.roles.lopsided.extend((!self.sights[slot.index()].is_plain()).then_some(slot));
             self.swap_sight(slot, sight);
             self.roles.add(slot, &sight);
         }

@@ -13,6 +13,8 @@ pub(super) struct Roles {
     pub farsighted: BTreeSet<Slot>,
     /// Those seen from a distance of their own.
     pub beacons: BTreeSet<Slot>,
+    /// Those who were not plain once. Between the two radii, what they see may not be mutual yet.
+    pub lopsided: BTreeSet<Slot>,
     parties: BTreeSet<(u32, Slot)>,
 }
 

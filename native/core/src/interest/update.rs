@@ -10,7 +10,7 @@ use super::sight::Bodies;
 use super::survey::{Surveyor, Terrain};
 use super::view::View;
 use super::{Interest, Sight};
-use crate::{Slot, Workers};
+use crate::{Effort, Slot, Workers};
 
 /// What one piece of work keeps from update to update, so that it allocates nothing.
 #[derive(Default)]
@@ -56,7 +56,7 @@ impl Interest {
 
     fn run_phases(&mut self, workers: &Workers) {
         let plain_now = self.roles.special == 0 && self.range.max_visible.is_none();
-        let plain = std::mem::replace(&mut self.was_plain, plain_now) && plain_now;
+        let plain = self.was_plain && plain_now && self.roles.lopsided.is_empty();
         let unsettled = std::mem::take(&mut self.unsettled);
 
         let mut departures: Vec<(Departure, Sight)> = Vec::new();
@@ -132,6 +132,19 @@ impl Interest {
             self.views[slot.index()] = View::default();
             self.vacant.push(slot);
         }
+        while plain_now && self.roles.lopsided.first().is_some_and(|&slot| self.is_mutual(slot)) {
+            self.roles.lopsided.pop_first();
+        }
+        self.was_plain = plain_now && self.roles.lopsided.is_empty();
+    }
+
+    /// Whether a plain entity sees exactly those who see it.
+    fn is_mutual(&self, slot: Slot) -> bool {
+        let (layer, centre) = (self.sight(slot).layer, self.positions[slot.index()]);
+        let near =
+            self.candidates(layer, centre, self.range.leave_radius, &mut { Effort::UNLIMITED });
+        let sees = |observer: Slot, target: Slot| self.view(observer).contains(&target);
+        near.into_iter().flatten().all(|other| sees(slot, other) == sees(other, slot))
     }
 }
 
