@@ -129,6 +129,10 @@ impl Effort {
         Ok(())
     }
 
+    pub fn left(self) -> usize {
+        self.0
+    }
+
     pub fn is_brief(self) -> bool {
         self.0 <= Self::BRIEF.0
     }

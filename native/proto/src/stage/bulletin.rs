@@ -271,7 +271,8 @@ impl Stage {
         let had_classic = bulletin.editions[Dialect::Classic as usize].readers;
         for edition in &mut bulletin.editions {
             [&mut edition.enters, &mut edition.leaves, &mut edition.news]
-                .map(|column| column.reset(seats.len()));
+                .into_iter()
+                .for_each(|column| column.reset(seats.len()));
             relabelled.iter().for_each(|slot| edition.news.marked[slot.index()] = true);
             edition.readers = false;
         }

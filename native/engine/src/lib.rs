@@ -1,0 +1,78 @@
+//! Every operation that the BEAM can ask for, described once.
+//!
+//! The NIF, the port and the node each supply a [`Host`], which reads and builds terms and keeps
+//! handles, and then pass every request to [`call`].
+
+mod host;
+mod orders;
+mod read;
+mod records;
+mod scene;
+mod system;
+mod traits;
+mod write;
+
+use nearcast_core::{Effort, Error};
+use nearcast_proto::stage::Stage;
+use parking_lot::Mutex;
+
+pub use host::{Host, Name, Term};
+pub use system::System;
+use write::{Atom, Write};
+
+/// What a handle names.
+pub enum Object {
+    System(Box<System>),
+    Scene(Box<Mutex<Stage>>),
+}
+
+/// Why a request has no result.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fault {
+    Core(Error),
+    /// The atom of `{error, Reason}`.
+    Named(&'static str),
+}
+
+impl Fault {
+    /// A wrong type or a wrong number of arguments.
+    pub const BADARG: Fault = Fault::Named("badarg");
+
+    pub fn to_term<H: Host>(self, host: &H) -> H::Out {
+        match self {
+            Fault::Core(error) => (Atom("error"), Atom(&error.to_string())).write(host),
+            Fault::Named(reason) => (Atom("error"), Atom(reason)).write(host),
+        }
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Fault {
+        Fault::Core(error)
+    }
+}
+
+/// Carries out one request. With too little `effort`, or a lock that stays taken, it changes
+/// nothing and returns `{error, over_budget}`.
+pub fn call<H: Host>(host: &H, function: H::In, args: H::In, effort: &mut Effort) -> H::Out {
+    let outcome = function.name().ok_or(Fault::BADARG).and_then(|function| match &*function {
+        "new_scene" => scene::new(host, args),
+        "feed_scene" => scene::feed(host, args, effort),
+        "tick_scene" => scene::tick(host, args, effort),
+        "order_scene" => scene::order(host, args, effort),
+        "read_records" => records::read(host, args, effort),
+        function => system::call(host, function, args, effort),
+    });
+    outcome.unwrap_or_else(|fault| fault.to_term(host))
+}
+
+type Outcome<H> = Result<<H as Host>::Out, Fault>;
+
+fn ok<H: Host>(host: &H, value: impl Write<H>) -> Outcome<H> {
+    Ok((Atom("ok"), value).write(host))
+}
+
+/// For work that is never brief.
+fn take_long(effort: &Effort) -> Result<(), Error> {
+    if effort.is_brief() { Err(Error::OverBudget) } else { Ok(()) }
+}

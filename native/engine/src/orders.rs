@@ -1,0 +1,146 @@
+//! What the game and the server's processes ask of a scene between two ticks.
+
+use nearcast_core::scene::{Force, Kind, MAX_WAYPOINTS, ZoneId};
+use nearcast_core::{Bounds, Cid, DVec3, Effort, Error, Shape, Time, Volume};
+use nearcast_proto::stage::{Audience, Client, Dialect, Stage};
+
+use crate::read::{Raw, Read, args};
+use crate::write::List;
+use crate::{Fault, Host, Name, Outcome, Term, ok, take_long, traits};
+
+pub fn obey<H: Host>(
+    host: &H,
+    stage: &mut Stage,
+    now: Time,
+    order: &str,
+    list: H::In,
+    effort: &mut Effort,
+) -> Outcome<H> {
+    match order {
+        "join" => {
+            take_long(effort)?;
+            let (cid, is_player, position, list) = args(list)?;
+            let kind = if is_player { Kind::Player } else { Kind::Npc };
+            let slot = traits::join(stage, cid, kind, position, list, now)?;
+            stage.track(slot);
+            return ok(host, stage.scene().motion(slot).position);
+        }
+        "spawn" => {
+            take_long(effort)?;
+            let (npcs,): (Vec<_>,) = args(list)?;
+            let mut joined = Vec::new();
+            let outcome =
+                npcs.into_iter().try_for_each(|(cid, position, list): (_, _, Raw<H::In>)| {
+                    traits::join(stage, cid, Kind::Npc, position, list, now)
+                        .map(|slot| joined.push(slot))
+                });
+            // All or none. No tick comes between, so nobody hears of those who are taken back.
+            outcome.inspect_err(|_| joined.into_iter().for_each(|slot| stage.leave(slot, now)))?;
+        }
+        "leave" | "positions" => {
+            take_long(effort)?;
+            let (cids,): (Vec<Cid>,) = args(list)?;
+            let positions = cids.into_iter().filter_map(|cid| {
+                let slot = stage.scene().slot(cid).ok()?;
+                let position = stage.scene().state(slot, now).position;
+                if order == "leave" {
+                    stage.leave(slot, now);
+                }
+                Some((cid, position))
+            });
+            return ok(host, List(positions));
+        }
+        "hits" => {
+            let (layer, shape) = args(list)?;
+            return ok(host, &stage.scene().hits(layer, &shape, effort)?[..]);
+        }
+        "broadcast_near" => {
+            let (layer, centre, distance, bytes): (_, _, _, Raw<H::In>) = args(list)?;
+            stage.send(Audience::Near { layer, centre, distance }, bytes.bytes()?)?;
+        }
+        "add_zone" => {
+            let (id, layer, Shape::Volume(volume)) = args(list)? else { return Err(Fault::BADARG) };
+            stage.scene_mut().add_zone(ZoneId(id), layer, volume);
+        }
+        "remove_zone" => stage.scene_mut().remove_zone(ZoneId(args::<_, (i64,)>(list)?.0)),
+        _ => return obey_for_entity(host, stage, now, order, list, effort),
+    }
+    Ok(host.atom("ok"))
+}
+
+/// The orders whose arguments are `[Cid, Detail]`.
+fn obey_for_entity<H: Host>(
+    host: &H,
+    stage: &mut Stage,
+    now: Time,
+    order: &str,
+    list: H::In,
+    effort: &mut Effort,
+) -> Outcome<H> {
+    let (cid, detail): (Cid, Raw<H::In>) = args(list)?;
+    let (scene, slot) = (stage.scene(), stage.scene().slot(cid)?);
+    match order {
+        "position" => return ok(host, scene.state(slot, now).position),
+        "velocity" => return ok(host, scene.state(slot, now).velocity),
+        "violations" => {
+            return ok(host, scene.pilot(slot).ok_or(Error::NotAPlayer)?.violations as i64);
+        }
+        "nearby" => return ok(host, &scene.nearby(slot, detail.get()?, effort)?[..]),
+        "hits_as_seen" => {
+            return ok(
+                host,
+                &scene.hits_as_seen(stage.rewind(slot, now), &detail.get()?, effort)?[..],
+            );
+        }
+        "seat" => stage.seat(slot, detail.get()?, now)?,
+        "set" => traits::set(stage, slot, detail, now)?,
+        "teleport" => stage.force(slot, Force::Teleport(detail.get()?), now)?,
+        "root" => stage.force(slot, Force::Root(detail.get()?), now)?,
+        "knock_back" => {
+            let (velocity, ms) = detail.get()?;
+            stage.force(slot, Force::KnockBack(velocity, ms), now)?;
+        }
+        "follow" => {
+            let (waypoints, speed): (Raw<H::In>, f64) = detail.get()?;
+            let count = waypoints.elements()?.take(MAX_WAYPOINTS + 1).count();
+            if count > MAX_WAYPOINTS {
+                return Err(Error::TooLarge.into());
+            }
+            effort.spend(count * Effort::PER_RESULT)?;
+            stage.scene_mut().follow(slot, &waypoints.get::<Vec<DVec3>>()?, speed, now)?;
+        }
+        "push" => stage.send(Audience::Player(slot), detail.bytes()?)?,
+        "broadcast" => stage.send(Audience::ObserversOf(slot), detail.bytes()?)?,
+        _ => return Err(Fault::Named("unknown_function")),
+    }
+    Ok(host.atom("ok"))
+}
+
+/// `{IsCompact, Epoch, Ticket, Displaced}`.
+impl<T: Term> Read<T> for Client {
+    fn read(term: T) -> Result<Client, Fault> {
+        let (compact, epoch, ticket, displaced): (bool, u32, Raw<T>, bool) = Read::read(term)?;
+        let dialect = if compact { Dialect::Compact } else { Dialect::Classic };
+        Ok(Client { dialect, epoch, ticket: ticket.bytes()?.to_vec(), displaced })
+    }
+}
+
+impl<T: Term> Read<T> for Shape {
+    fn read(term: T) -> Result<Shape, Fault> {
+        if term.tuple::<3>().is_some() {
+            let (kind, point, detail): (Name, DVec3, Raw<T>) = Read::read(term)?;
+            return match &*kind {
+                "sphere" => Ok(Shape::Volume(Volume::sphere(point, detail.get()?)?)),
+                "box" => Ok(Shape::Volume(Volume::Box(Bounds::new(point, detail.get()?)?))),
+                "nearest" => Ok(Shape::Nearest { point, count: detail.get()? }),
+                _ => Err(Fault::BADARG),
+            };
+        }
+        let (kind, origin, direction, length, width): (Name, _, _, _, Raw<T>) = Read::read(term)?;
+        match &*kind {
+            "cone" => Ok(Shape::cone(origin, direction, length, width.get()?)?),
+            "ray" => Ok(Shape::ray(origin, direction, length, width.get()?)?),
+            _ => Err(Fault::BADARG),
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! The functions of `Nearcast.CoordinateSystem`.
+
+use std::time::Duration;
+
+use nearcast_core::space::{Found, Item, Space};
+use nearcast_core::{Bounds, DVec3, Effort, Error, State, calculate_coordinate};
+use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use crate::read::{Raw, Read, args};
+use crate::write::{Atom, List, Write};
+use crate::{Fault, Host, Object, Outcome, Term, ok, take_long};
+
+/// How long a brief call waits for the lock.
+const PATIENCE: Duration = Duration::from_micros(200);
+
+pub struct System {
+    /// Random, and part of every item's handle, so that no other system takes it for its own.
+    id: i64,
+    space: RwLock<Space>,
+}
+
+/// An item's handle: `{SystemId, Index, Serial}`.
+struct Handle(i64, Item);
+
+impl<T: Term> Read<T> for Handle {
+    fn read(term: T) -> Result<Handle, Fault> {
+        let (system, index, serial): (i64, u32, usize) =
+            Read::read(term).map_err(|_| Fault::BADARG)?;
+        Ok(Handle(system, Item { index, serial: serial as u64 }))
+    }
+}
+
+impl System {
+    pub fn items(&mut self) -> usize {
+        self.space.get_mut().len()
+    }
+
+    fn read(&self, effort: &Effort) -> Result<RwLockReadGuard<'_, Space>, Error> {
+        match effort.is_brief() {
+            true => self.space.try_read_for(PATIENCE).ok_or(Error::OverBudget),
+            false => Ok(self.space.read()),
+        }
+    }
+
+    fn write(&self, effort: &Effort) -> Result<RwLockWriteGuard<'_, Space>, Error> {
+        match effort.is_brief() {
+            true => self.space.try_write_for(PATIENCE).ok_or(Error::OverBudget),
+            false => Ok(self.space.write()),
+        }
+    }
+
+    fn own(&self, Handle(system, item): Handle) -> Result<Item, Fault> {
+        if system == self.id { Ok(item) } else { Err(Fault::Named("foreign_item")) }
+    }
+}
+
+fn with<H: Host, R>(
+    host: &H,
+    Raw(handle): Raw<H::In>,
+    work: impl FnOnce(&System) -> Result<R, Fault>,
+) -> Result<R, Fault> {
+    match &*host.object(handle)? {
+        Object::System(system) => work(system),
+        Object::Scene(_) => Err(Fault::BADARG),
+    }
+}
+
+pub fn call<H: Host>(host: &H, function: &str, list: H::In, effort: &mut Effort) -> Outcome<H> {
+    let found = |found: Vec<Found>| match function.starts_with("get_cids") {
+        true => ok(host, List(found.iter().map(|found| found.cid))),
+        false => {
+            let keys = [host.atom("cid"), host.atom("coord")];
+            let maps = found
+                .iter()
+                .map(|found| host.map(&keys, [found.cid.write(host), found.position.write(host)]));
+            Ok(host.tuple([host.atom("ok"), host.list(maps)]))
+        }
+    };
+    match function {
+        "new_system" => {
+            let (capacity, bucket_capacity): (f64, f64) = args(list)?;
+            if capacity < 0.0 || bucket_capacity < 0.0 {
+                return Err(Fault::BADARG);
+            }
+            // 59 bits are a small integer on the BEAM.
+            let system = System { id: rand::random_range(0..1 << 59), space: RwLock::default() };
+            Ok(host.tuple([host.atom("ok"), host.adopt(Object::System(Box::new(system)))]))
+        }
+        "add_item_to_system" => {
+            let (system, cid, position) = args(list)?;
+            with(host, system, |system| {
+                let item = system.write(effort)?.add(cid, position, effort)?;
+                ok(host, (system.id, i64::from(item.index), item.serial as i64))
+            })
+        }
+        "update_item_from_system" => {
+            let (system, item, position) = args(list)?;
+            with(host, system, |system| {
+                Ok(system.write(effort)?.update(system.own(item)?, position, effort)?)
+            })?;
+            ok(host, Atom("updated"))
+        }
+        "update_items" => {
+            take_long(effort)?;
+            let (system, moves): (_, Vec<(Handle, DVec3)>) = args(list)?;
+            with(host, system, |system| {
+                let moves = moves.into_iter().map(|(item, to)| Ok((system.own(item)?, to)));
+                let moves = moves.collect::<Result<Vec<_>, Fault>>()?;
+                system.write(effort)?.update_all(&moves)?;
+                ok(host, moves.len())
+            })
+        }
+        "remove_item_from_system" => {
+            let (system, item) = args(list)?;
+            with(host, system, |system| Ok(system.write(effort)?.remove(system.own(item)?)?))?;
+            ok(host, Atom("removed"))
+        }
+        "get_coordinate" => {
+            let (system, item) = args(list)?;
+            ok(
+                host,
+                with(host, system, |system| Ok(system.read(effort)?.get(system.own(item)?)?))?
+                    .position,
+            )
+        }
+        "count_items" => {
+            let (system,) = args(list)?;
+            ok(host, with(host, system, |system| Ok(system.read(effort)?.len()))?)
+        }
+        "get_cids_within_distance_from_system" | "get_items_within_distance_from_system" => {
+            let (system, item, distance) = args(list)?;
+            found(with(host, system, |system| {
+                Ok(system.read(effort)?.around(system.own(item)?, distance, effort)?)
+            })?)
+        }
+        "get_cids_around_point" | "get_items_around_point" => {
+            let (system, centre, distance) = args(list)?;
+            found(with(host, system, |system| {
+                Ok(system.read(effort)?.within(centre, distance, effort)?)
+            })?)
+        }
+        "get_cids_in_box" | "get_items_in_box" => {
+            let (system, min, max) = args(list)?;
+            found(with(host, system, |system| {
+                Ok(system.read(effort)?.inside(Bounds::new(min, max)?, effort)?)
+            })?)
+        }
+        "get_nearest_items" => {
+            let (system, centre, count) = args(list)?;
+            found(with(host, system, |system| {
+                Ok(system.read(effort)?.nearest(centre, count, effort)?)
+            })?)
+        }
+        "calculate_coordinate" => {
+            let (old, new, position, velocity, acceleration) =
+                match list.list().and_then(|mut terms| terms.nth(4)) {
+                    Some(_) => args(list)?,
+                    None => args(list).map(|(old, new, position, velocity)| {
+                        (old, new, position, velocity, DVec3::ZERO)
+                    })?,
+                };
+            Ok(calculate_coordinate(old, new, State { position, velocity, acceleration })
+                .write(host))
+        }
+        _ => Err(Fault::Named("unknown_function")),
+    }
+}

@@ -1,0 +1,97 @@
+//! The keyword list that describes an entity. It is read whole before any of it is applied.
+
+use nearcast_core::interest::{Sight, Visibility};
+use nearcast_core::scene::{Force, Kind};
+use nearcast_core::{Cid, DVec3, Distance, Error, Slot, Time};
+use nearcast_proto::stage::{MAX_METADATA, Stage};
+
+use crate::read::Raw;
+use crate::{Fault, Name, Term};
+
+#[derive(Default)]
+pub struct Traits {
+    sight: Sight,
+    metadata: Option<Vec<u8>>,
+    watch: Option<bool>,
+    max_speed: Option<Distance>,
+    velocity: Option<DVec3>,
+    acceleration: Option<DVec3>,
+    expires_in: Option<u32>,
+}
+
+impl Traits {
+    /// `sight` is what holds where `list` is silent.
+    fn read<T: Term>(list: Raw<T>, kind: Kind, sight: Sight) -> Result<Traits, Fault> {
+        let mut traits = Traits { sight, ..Traits::default() };
+        list.keywords(|key, value| {
+            match (key, kind) {
+                ("layer", _) => traits.sight.layer = value.get()?,
+                ("team", _) => traits.sight.team = value.get()?,
+                ("party", _) => traits.sight.party = value.get()?,
+                ("view_radius", _) => traits.sight.radius = value.get()?,
+                ("seen_from", _) => traits.sight.seen_from = value.get()?,
+                ("visible_to", _) => {
+                    traits.sight.visibility = match &*value.get::<Name>()? {
+                        "everybody" => Visibility::Everybody,
+                        "team" => Visibility::Team,
+                        "nobody" => Visibility::Nobody,
+                        _ => return Err(Fault::BADARG),
+                    }
+                }
+                ("metadata", _) if value.bytes()?.len() > MAX_METADATA => Err(Error::TooLarge)?,
+                ("metadata", _) => traits.metadata = Some(value.bytes()?.to_vec()),
+                ("watch", _) => {
+                    traits.watch = Some(value.get()?);
+                    traits.sight.observes = kind == Kind::Player || value.get()?;
+                }
+                ("max_speed", Kind::Player) => traits.max_speed = Some(value.get()?),
+                ("velocity", Kind::Npc) => traits.velocity = Some(value.get()?),
+                ("acceleration", Kind::Npc) => traits.acceleration = Some(value.get()?),
+                ("expires_in", Kind::Npc) => traits.expires_in = Some(value.get()?),
+                ("max_speed", _) => Err(Error::NotAPlayer)?,
+                ("velocity" | "acceleration" | "expires_in", _) => Err(Error::NotAnNpc)?,
+                _ => return Err(Fault::Named("unknown_trait")),
+            }
+            Ok(())
+        })?;
+        Ok(traits)
+    }
+
+    fn apply(self, stage: &mut Stage, slot: Slot, now: Time) -> Result<(), Error> {
+        stage.scene_mut().set_sight(slot, self.sight);
+        if let Some(metadata) = self.metadata {
+            stage.set_metadata(slot, &metadata)?;
+        }
+        if let Some(watching) = self.watch {
+            stage.watch(slot, watching);
+        }
+        if let Some(speed) = self.max_speed {
+            stage.force(slot, Force::MaxSpeed(speed), now)?;
+        }
+        if self.velocity.or(self.acceleration).is_some() {
+            let velocity = self.velocity.unwrap_or(stage.scene().state(slot, now).velocity);
+            stage.scene_mut().launch(slot, velocity, self.acceleration.unwrap_or_default(), now)?;
+        }
+        self.expires_in.map_or(Ok(()), |ms| stage.scene_mut().expire(slot, now + i64::from(ms)))
+    }
+}
+
+pub fn join<T: Term>(
+    stage: &mut Stage,
+    cid: Cid,
+    kind: Kind,
+    position: DVec3,
+    list: Raw<T>,
+    now: Time,
+) -> Result<Slot, Fault> {
+    let traits =
+        Traits::read(list, kind, Sight { observes: kind == Kind::Player, ..Sight::default() })?;
+    let slot = stage.join(cid, kind, position, traits.sight, now)?;
+    traits.apply(stage, slot, now)?;
+    Ok(slot)
+}
+
+pub fn set<T: Term>(stage: &mut Stage, slot: Slot, list: Raw<T>, now: Time) -> Result<(), Fault> {
+    let kind = stage.scene().pilot(slot).map_or(Kind::Npc, |_| Kind::Player);
+    Ok(Traits::read(list, kind, *stage.scene().interest().sight(slot))?.apply(stage, slot, now)?)
+}
