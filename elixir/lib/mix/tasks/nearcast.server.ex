@@ -1,0 +1,152 @@
+defmodule Mix.Tasks.Nearcast.Server do
+  @shortdoc "Runs one scene and one gate"
+
+  @moduledoc """
+  Runs one scene, `:world`, and one gate, and prints `listening on IP:PORT`.
+
+  | flag | default | |
+  |---|---|---|
+  | `--port` | 29000 | 0 picks one. |
+  | `--ip` | 127.0.0.1 | Beyond loopback it needs `--allow-unauthenticated`. |
+  | `--radius` | 5000 | |
+  | `--tick-ms` | 100 | |
+  | `--max-speed` | 600 | |
+  | `--spawn X,Y,Z` | 0,0,90 | |
+  | `--spawn-spread` | 0 | |
+  | `--max-visible` | none | |
+  | `--threads` | 1 | |
+  | `--trust-clients` | | No rule is checked: a client may jump anywhere. |
+  | `--report-only` | | Violations are counted, and nothing is refused. |
+  | `--backend` | nif | Or `port`, or `node:NAME`. |
+  | `--metrics-port` | none | Serves Prometheus on loopback. |
+  | `--config FILE` | | Scenes and gates from TOML: see `Nearcast.Config`. Other flags override it. |
+
+  For `node:NAME` the VM needs a name too. Without one it takes one on `NAME`'s host, with the
+  cookie in `~/.erlang.cookie`.
+  """
+
+  use Mix.Task
+
+  alias Nearcast.{Config, Gate, Metrics, Scene}
+
+  @scene ~w(radius tick_ms max_speed spawn spawn_spread max_visible threads backend trust_clients report_only)a
+  @gate ~w(port ip allow_unauthenticated)a
+  @booleans ~w(trust_clients report_only allow_unauthenticated help)a
+
+  @impl true
+  @spec run([String.t()]) :: no_return()
+  def run(args) do
+    flags = parse(args)
+    if flags[:help], do: finish(Mix.Task.run("help", ["nearcast.server"]))
+    Mix.Task.run("app.start")
+    children = Enum.map(from_file(flags[:config]) ++ metrics(flags), &override(&1, flags))
+    for {Scene, options} <- children, do: reach(options[:backend])
+    Process.flag(:trap_exit, true)
+    {:ok, supervisor} = Supervisor.start_link([], strategy: :one_for_one)
+    lines = children |> Enum.with_index() |> Enum.map(&start(supervisor, &1))
+    IO.write(lines)
+
+    receive do:
+              ({:EXIT, ^supervisor, reason} ->
+                 Mix.raise("the server stopped: #{inspect(reason)}"))
+  end
+
+  @spec finish(term()) :: no_return()
+  defp finish(_result), do: exit({:shutdown, 0})
+
+  defp parse(args) do
+    names = @scene ++ @gate ++ [:config, :metrics_port, :help]
+    switches = for name <- names, do: {name, if(name in @booleans, do: :boolean, else: :string)}
+    # OptionParser would take a spawn point that starts with a minus for a flag.
+    args =
+      args
+      |> Enum.join("\0")
+      |> String.replace("--spawn\0", "--spawn=")
+      |> String.split("\0", trim: true)
+
+    case OptionParser.parse!(args, strict: switches) do
+      {flags, []} -> flags
+      {_flags, [word | _]} -> Mix.raise("#{word} is not a flag. See mix help nearcast.server")
+    end
+  end
+
+  defp from_file(nil), do: [{Scene, name: :world}, {Gate, scene: :world}]
+
+  defp from_file(path) do
+    case Config.load(path) do
+      {:ok, children} -> children
+      {:error, message} -> Mix.raise(message)
+    end
+  end
+
+  defp metrics(flags),
+    do: for(port <- Keyword.get_values(flags, :metrics_port), do: {Metrics, port: number(port)})
+
+  defp override({module, options}, flags) do
+    given =
+      for {key, text} <- Keyword.take(flags, %{Scene => @scene, Gate => @gate}[module] || []) do
+        {type, _default} = module.options()[key]
+        {key, Config.convert(type, value(type, text))}
+      end
+
+    options = Keyword.merge(options, given)
+
+    case module.validate(options) do
+      {:ok, _valid} -> {module, options}
+      {:error, key, problem} -> Mix.raise("--#{String.replace("#{key}", "_", "-")} #{problem}")
+    end
+  end
+
+  defp value(:point, text), do: text |> String.split(",") |> Enum.map(&number/1)
+  defp value({_number, _min, _max}, text), do: number(text)
+  defp value(_type, text), do: text
+
+  defp number(text) do
+    case Float.parse(String.trim(text)) do
+      {number, ""} -> Config.convert({:integer, nil, nil}, number)
+      _ -> text
+    end
+  end
+
+  defp reach({:node, node}) do
+    host = node |> Atom.to_string() |> String.split("@") |> List.last()
+    domain = if host =~ ".", do: :longnames, else: :shortnames
+
+    if not Node.alive?(),
+      do:
+        :net_kernel.start(:"nearcast_#{System.pid()}@#{host}", %{
+          name_domain: domain,
+          dist_listen: false
+        })
+
+    if Node.ping(node) != :pong,
+      do:
+        Mix.raise(
+          "cannot reach #{node}. Is nearcast-port running with that name, and the same cookie?"
+        )
+  end
+
+  defp reach(_backend), do: :ok
+
+  defp start(supervisor, {{module, _options} = child, index}) do
+    case {module, Supervisor.start_child(supervisor, Supervisor.child_spec(child, id: index))} do
+      {Gate, {:ok, gate}} ->
+        "listening on #{address(Gate.address(gate))}\n"
+
+      {Metrics, {:ok, server}} ->
+        "metrics at http://#{address(Metrics.address(server))}/metrics\n"
+
+      {Scene, {:ok, _scene}} ->
+        ""
+
+      {_, {:error, {{:shutdown, {_, _, {:cannot_listen, address, reason}}}, _}}} ->
+        Mix.raise("cannot listen on #{address(address)}: #{:inet.format_error(reason)}")
+
+      {_, {:error, {reason, _spec}}} ->
+        Mix.raise("cannot start #{inspect(module)}: #{inspect(reason)}")
+    end
+  end
+
+  defp address({ip, port}) when tuple_size(ip) == 8, do: "[#{:inet.ntoa(ip)}]:#{port}"
+  defp address({ip, port}), do: "#{:inet.ntoa(ip)}:#{port}"
+end

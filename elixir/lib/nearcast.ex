@@ -1,0 +1,260 @@
+defmodule Nearcast do
+  @moduledoc """
+  What game code asks of players, NPCs and scenes. Any process on any node may call these.
+
+  A call takes effect before it returns, and clients hear of it with the next tick. Calls about who
+  is where (`nearby/2`, `hits/3`) answer as of the last tick. Players and NPCs share one space of
+  cids across the cluster, so give each its own.
+
+  A wrong type raises `ArgumentError`. Otherwise a failure is `{:error, reason}`:
+
+  | reason | cause |
+  |---|---|
+  | `:not_found` | No scene holds that cid. |
+  | `:scene_down`, `:timeout` | The scene is not running, or its node does not answer. |
+  | `:cid_taken`, `:not_a_player`, `:not_an_npc`, `:unknown_trait` | As named. |
+  | `:out_of_range`, `:negative_distance`, `:inverted_box`, `:zero_direction` | A bad number. Coordinates reach ±1e9. |
+  | `:too_large` | Past 60 KiB of message, 4 KiB of metadata, or 10,000 waypoints or NPCs in one call. |
+  """
+
+  alias Nearcast.{Directory, Engine, PlayerCharacter, Scene}
+  alias Nearcast.Scene.Ticker
+
+  @typedoc "Any signed 64-bit integer."
+  @type cid :: integer()
+  @type scene :: atom() | String.t() | tuple()
+  @type vector :: {number(), number(), number()}
+  @type done :: :ok | {:error, atom()}
+  @type result(value) :: {:ok, value} | {:error, atom()}
+
+  @typedoc """
+  How an entity sees, is seen and moves. A player keeps its traits from scene to scene.
+
+  | trait | default | meaning |
+  |---|---|---|
+  | `:metadata` | `""` | Bytes that observers get with its Enter, and when they change. |
+  | `:layer` | 0 | Nothing is seen, hit or heard across layers. |
+  | `:team`, `:party` | `nil` | Numbers. A party sees its members at any distance, hidden or not. |
+  | `:visible_to` | `:everybody` | Or `:team`; or `:nobody`, for a spectator, whom no query or zone finds either. |
+  | `:view_radius` | the scene's | How far it sees. |
+  | `:seen_from` | `nil` | Everybody sees it from at least this far. |
+  | `:watch` | `false` | Report who enters and leaves its view. An NPC has no view without it. |
+  | `:max_speed` | the scene's | Players only. |
+  | `:velocity`, `:acceleration` | zero | NPCs only: free flight from now on. |
+  | `:expires_in` | never | NPCs only: it leaves after this many milliseconds. |
+  """
+  @type traits :: keyword()
+
+  @typedoc "Entities are points, so a ray has a radius. A cone's angle is from edge to edge."
+  @type shape ::
+          volume()
+          | {:cone, apex :: vector(), direction :: vector(), range :: number(),
+             degrees :: number()}
+          | {:ray, origin :: vector(), direction :: vector(), length :: number(),
+             radius :: number()}
+          | {:nearest, vector(), count :: non_neg_integer()}
+  @type volume ::
+          {:sphere, centre :: vector(), radius :: number()}
+          | {:box, min :: vector(), max :: vector()}
+
+  @max_batch 10_000
+
+  ## Where
+
+  @doc "Where an entity is now."
+  @spec position(cid()) :: result(vector())
+  def position(cid), do: order(cid, :position, nil)
+
+  @doc "How it is moving now."
+  @spec velocity(cid()) :: result(vector())
+  def velocity(cid), do: order(cid, :velocity, nil)
+
+  @doc "The scene that it is in."
+  @spec scene(cid()) :: result(scene())
+  def scene(cid), do: about(cid, :scene, :name)
+
+  @doc "The others on its layer within `distance` of it, ascending, whether it sees them or not."
+  @spec nearby(cid(), number()) :: result([cid()])
+  def nearby(cid, distance), do: order(cid, :nearby, distance)
+
+  @doc "Who is in `shape`, nearest first. The one option is `layer:`."
+  @spec hits(scene(), shape(), keyword()) :: result([cid()])
+  def hits(scene, shape, options \\ []),
+    do: of(scene, :hits, {:order, :hits, [layer(options), shape]})
+
+  @doc """
+  Who was in `shape` on a player's screen when it sent the message that is being handled now,
+  nearest first. Only those in its view count. It rewinds by the player's round trip, and by one
+  second at most.
+  """
+  @spec hits_as_seen(cid(), shape()) :: result([cid()])
+  def hits_as_seen(cid, shape), do: order(cid, :hits_as_seen, shape)
+
+  ## Forced moves
+
+  @doc "Stands it at `location`. Observers snap it there."
+  @spec teleport(cid(), vector()) :: done()
+  def teleport(cid, location), do: order(cid, :teleport, location)
+
+  @doc "Holds it still for `ms`. Zero lifts a root."
+  @spec root(cid(), non_neg_integer()) :: done()
+  def root(cid, ms), do: order(cid, :root, ms)
+
+  @doc "Moves it at `velocity` for `ms`, whatever its client says. Then it stands."
+  @spec knock_back(cid(), vector(), non_neg_integer()) :: done()
+  def knock_back(cid, velocity, ms), do: order(cid, :knock_back, {velocity, ms})
+
+  @doc "Sets a player's speed limit in the plane."
+  @spec set_max_speed(cid(), number()) :: done()
+  def set_max_speed(cid, speed), do: set(cid, max_speed: speed)
+
+  @doc "Changes the traits that are given: all of them or, if one is bad, none."
+  @spec set(cid(), traits()) :: done()
+  def set(cid, traits), do: about(cid, :set, {:set, cid, traits})
+
+  ## Players
+
+  @doc """
+  Moves a player to a scene on any node, over the same connection. `nil` is that scene's spawn
+  point. If the scene is down or will not have it, the player stays where it was.
+
+  From a handler's callback it returns `:ok` if the scene is up, and the move follows.
+  """
+  @spec transfer(cid(), scene(), vector() | nil, traits()) :: done()
+  def transfer(cid, scene, location, traits \\ []) do
+    request = {:transfer, scene, location, Keyword.new(traits)}
+
+    cond do
+      whereis(cid) == nil -> {:error, :not_found}
+      Scene.whereis(scene) == nil -> {:error, :scene_down}
+      true -> cid |> whereis() |> PlayerCharacter.request(request) |> Engine.checked(:transfer)
+    end
+  end
+
+  @doc "Closes a player, and tells its client why."
+  @spec kick(cid(), atom() | String.t()) :: done()
+  def kick(cid, reason), do: PlayerCharacter.request(whereis(cid), {:kick, reason})
+
+  @doc "A player's process. What is sent to it reaches `c:Nearcast.Handler.handle_info/3`."
+  @spec whereis(cid()) :: pid() | nil
+  def whereis(cid), do: List.first(PlayerCharacter.Claim.holders(cid))
+
+  @doc "How many rules a player has broken in its scene."
+  @spec violations(cid()) :: result(non_neg_integer())
+  def violations(cid), do: order(cid, :violations, nil)
+
+  ## The game's own messages
+
+  @doc "Sends bytes to one player. Messages keep their order, and follow that tick's Enters."
+  @spec push(cid(), binary()) :: done()
+  def push(cid, bytes), do: order(cid, :push, bytes)
+
+  @doc "Sends bytes, marked as coming from an entity, to it and to all who see it."
+  @spec broadcast(cid(), binary()) :: done()
+  def broadcast(cid, bytes), do: order(cid, :broadcast, bytes)
+
+  @doc "Sends bytes to every player within `distance` of a point. The one option is `layer:`."
+  @spec broadcast_near(scene(), vector(), number(), binary(), keyword()) :: done()
+  def broadcast_near(scene, point, distance, bytes, options \\ []),
+    do:
+      of(
+        scene,
+        :broadcast_near,
+        {:order, :broadcast_near, [layer(options), point, distance, bytes]}
+      )
+
+  ## NPCs
+
+  @doc """
+  Adds NPCs or projectiles that have no process: all of them or, if one is bad, none. They stay
+  until they expire, are despawned, or the scene ends. `Nearcast.AoiItem` makes one with a process.
+
+  The process in `notify:`, by default the caller, gets `{:nearcast, event}` with
+  `{:arrived, cid}`, `{:expired, cid}` or `{:view, cid, entered, left}`.
+  """
+  @spec spawn_npcs(scene(), [{cid(), vector(), traits()}], keyword()) :: done()
+  def spawn_npcs(scene, npcs, options \\ []) do
+    if length(npcs) > @max_batch,
+      do: {:error, :too_large},
+      else: of(scene, :spawn_npcs, {:spawn, npcs, notify(Keyword.validate!(options, [:notify]))})
+  end
+
+  @doc "Takes an NPC out of its scene."
+  @spec despawn(cid()) :: done()
+  def despawn(cid), do: about(cid, :despawn, {:despawn, cid})
+
+  @doc "Sends an NPC to `location` in a straight line. Its arrival is reported."
+  @spec move_to(cid(), vector(), number()) :: done()
+  def move_to(cid, location, speed), do: follow(cid, [location], speed)
+
+  @doc "Sends an NPC through waypoints. Its arrival at the last is reported."
+  @spec follow(cid(), [vector()], number()) :: done()
+  def follow(cid, waypoints, speed), do: order(cid, :follow, {waypoints, speed})
+
+  ## Zones
+
+  @doc """
+  Adds a zone, or replaces the one of that name. The options are `layer:` and `notify:`.
+
+  The process in `notify:`, by default the caller, gets `{:nearcast, {:zone_entered, name, cid}}`
+  and `{:nearcast, {:zone_left, name, cid}}`: both, for one who crosses it between two ticks. The
+  zone lasts as long as that process and the scene do.
+  """
+  @spec add_zone(scene(), term(), volume(), keyword()) :: done()
+  def add_zone(scene, name, volume, options \\ []) do
+    layer = layer(Keyword.delete(options, :notify))
+    of(scene, :add_zone, {:add_zone, name, layer, volume, notify(options)})
+  end
+
+  @doc "Removes a zone. Those inside it are not reported as leaving."
+  @spec remove_zone(scene(), term()) :: done()
+  def remove_zone(scene, name), do: of(scene, :remove_zone, {:remove_zone, name})
+
+  ## Operating
+
+  @doc """
+  A scene's figures since it last became active.
+
+  | key | meaning |
+  |---|---|
+  | `:node`, `:players`, `:npcs` | Where it runs, and who is in it. |
+  | `:ticks`, `:skipped_ticks` | |
+  | `:tick_us`, `:max_tick_us`, `:total_tick_us` | The last tick, the longest, and all together. |
+  | `:bytes`, `:corrections` | What its ticks have sent to clients. |
+  | `:closures` | By cause: connections closed by the gates, on any node, whose `scene:` it is. |
+  """
+  @spec stats(scene()) :: result(map())
+  def stats(scene) do
+    with {:ok, stats} <- of(scene, :stats, :stats),
+         do: {:ok, Map.put(stats, :closures, Nearcast.Stats.closures(scene))}
+  end
+
+  @doc """
+  Empties this node, so that it can be stopped. Its scenes move to their standbys, its gates stop
+  listening, and its compact clients are asked to resume through another gate.
+
+  It waits up to `timeout` for them, and returns how many players are still here. Classic clients
+  are among those, since they cannot resume. If a scene has no standby, nothing is changed.
+  """
+  @spec drain(non_neg_integer()) :: {:ok, non_neg_integer()} | {:error, {:no_standby, [scene()]}}
+  def drain(timeout \\ 15_000), do: Nearcast.Drain.run(timeout)
+
+  defp order(cid, order, detail), do: about(cid, order, {:order, order, [cid, detail]})
+
+  defp about(cid, function, request) when is_integer(cid),
+    do: cid |> Directory.call(request) |> Engine.checked(function)
+
+  defp about(other, _function, _request), do: raise(ArgumentError, "not a cid: #{inspect(other)}")
+
+  defp of(scene, function, request),
+    do: scene |> Scene.whereis() |> Ticker.call(request) |> Engine.checked(function)
+
+  defp layer(options), do: Keyword.validate!(options, layer: 0)[:layer]
+
+  defp notify(options) do
+    case Keyword.get(options, :notify, self()) do
+      pid when is_pid(pid) -> pid
+      other -> raise ArgumentError, ":notify must be a pid, not #{inspect(other)}"
+    end
+  end
+end

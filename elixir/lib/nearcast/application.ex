@@ -1,0 +1,25 @@
+defmodule Nearcast.Application do
+  @moduledoc false
+  # What a node needs whether it has gates, scenes or neither. None of it opens a port.
+
+  use Application
+
+  @impl true
+  @spec start(Application.start_type(), term()) :: Supervisor.on_start()
+  def start(_type, _args) do
+    Nearcast.Directory.create()
+    Nearcast.Checkpoints.create()
+    Nearcast.Stats.create()
+    Nearcast.Log.create()
+
+    children = [
+      %{id: :pg, start: {:pg, :start_link, [Nearcast.Groups]}},
+      {Registry, keys: :unique, name: Nearcast.Registry},
+      Nearcast.Warden,
+      Nearcast.Relay,
+      {DynamicSupervisor, strategy: :one_for_one, name: Nearcast.Workers}
+    ]
+
+    Supervisor.start_link(children, strategy: :one_for_one, name: Nearcast.Supervisor)
+  end
+end

@@ -1,0 +1,117 @@
+defmodule Nearcast.Config do
+  @moduledoc """
+  Reads scenes and gates from a TOML file, as child specs.
+
+      [[scene]]
+      name = "town"
+      spawn = [0, 0, 90]
+
+      [[gate]]
+      scene = "town"
+      port = 29000
+
+  The tables are `[[scene]]`, `[[gate]]` and `[metrics]`. Their keys are the options of
+  `Nearcast.Scene`, `Nearcast.Gate` and `Nearcast.Metrics`, with these differences:
+
+    * A name becomes an atom, and `handler = "MyGame"` a module.
+    * Points and bounds are arrays, and `ip` is a string.
+    * `backend` is `"nif"`, `"port"` or `"node:NAME"`.
+    * A gate has `certfile` and `keyfile` for TLS, and `token_secret_file` for its secret. Paths
+      count from the file's own directory.
+  """
+
+  @modules %{scene: Nearcast.Scene, gate: Nearcast.Gate, metrics: Nearcast.Metrics}
+  @files [certfile: :tls, keyfile: :tls, token_secret_file: :token_secret]
+
+  @doc "An error is a message that names the file, the line and the key."
+  @spec load(Path.t()) :: {:ok, [{module(), keyword()}]} | {:error, String.t()}
+  def load(path) do
+    {term, 0} =
+      System.cmd(Nearcast.Engine.native_path("nearcast-port"), ["--read-config=#{path}"])
+
+    case :erlang.binary_to_term(term) do
+      {:ok, []} ->
+        {:error, "#{path}: it has no [[scene]] and no [[gate]]"}
+
+      {:ok, tables} ->
+        {:ok, tables |> Enum.reduce([], &[child(&1, &2, path) | &2]) |> Enum.reverse()}
+
+      {:error, message} ->
+        {:error, "#{path}: #{message}"}
+    end
+  catch
+    {:mistake, line, key, problem} -> {:error, "#{path}, line #{line}: #{key} #{problem}"}
+  end
+
+  @doc false
+  # A value as a file or a flag has it, in the form that an option of this type takes. One that
+  # does not fit is left for the option's own check to describe.
+  @spec convert(term(), term()) :: term()
+  def convert(:name, text) when is_binary(text) and byte_size(text) in 1..255,
+    do: String.to_atom(text)
+
+  def convert(:module, text) when is_binary(text) and byte_size(text) < 240,
+    do: Module.concat([text])
+
+  def convert(:backend, "node:" <> name), do: {:node, convert(:name, name)}
+  def convert(:backend, text) when text in ["nif", "port"], do: String.to_atom(text)
+  def convert(:point, [x, y, z]), do: {x, y, z}
+  def convert(:bounds, [min, max]), do: {convert(:point, min), convert(:point, max)}
+  def convert({:integer, _, _}, number) when number == trunc(number), do: trunc(number)
+
+  def convert(:ip, text) when is_binary(text) do
+    case :inet.parse_strict_address(String.to_charlist(text)) do
+      {:ok, ip} -> ip
+      {:error, _} -> text
+    end
+  end
+
+  def convert(_type, value), do: value
+
+  defp child({kind, line, entries}, earlier, path) do
+    module = @modules[kind]
+    entries = Enum.map(entries, &entry(&1, keys(module), Path.dirname(path)))
+    {tls, options} = entries |> Enum.map(&{&1.option, &1.value}) |> Keyword.pop_values(:tls)
+    options = if tls == [], do: options, else: [{:tls, tls} | options]
+
+    with {:ok, valid} <- module.validate(options), :ok <- consistent(module, valid, earlier) do
+      {module, options}
+    else
+      {:error, option, problem} ->
+        entry = Enum.find(entries, %{line: line, key: option}, &(&1.option == option))
+        throw({:mistake, entry.line, entry.key, problem})
+    end
+  end
+
+  defp keys(Nearcast.Gate),
+    do: Keyword.drop(Nearcast.Gate.options(), [:tls, :token_secret, :name]) ++ @files
+
+  defp keys(module), do: Keyword.delete(module.options(), :children)
+
+  defp entry({key, line, value}, keys, directory) do
+    case Enum.find(keys, &(Atom.to_string(elem(&1, 0)) == key)) do
+      nil ->
+        throw({:mistake, line, inspect(key), Nearcast.Options.unknown(keys)})
+
+      {option, {type, _default}} ->
+        %{key: key, line: line, option: option, value: convert(type, value)}
+
+      {file_key, option} ->
+        path = if is_binary(value), do: Path.expand(value, directory), else: ""
+
+        if not File.regular?(path),
+          do: throw({:mistake, line, key, "names no file: #{inspect(value)}"})
+
+        value = if option == :tls, do: {file_key, path}, else: String.trim(File.read!(path))
+        %{key: key, line: line, option: option, value: value}
+    end
+  end
+
+  defp consistent(Nearcast.Scene, %{name: name}, earlier) do
+    if Enum.any?(earlier, fn {_module, options} -> options[:name] == name end),
+      do: {:error, :name, "is that of an earlier scene"},
+      else: :ok
+  end
+
+  defp consistent(_module, _options, _earlier), do: :ok
+end

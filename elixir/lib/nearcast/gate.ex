@@ -1,0 +1,127 @@
+defmodule Nearcast.Gate do
+  @moduledoc """
+  Listens for game clients, of both dialects, and keeps each within its limits.
+
+      {Nearcast.Gate, port: 29000, scene: :town, handler: MyGame}
+
+  | option | default | meaning |
+  |---|---|---|
+  | `:scene` | required | Where players go unless the handler says otherwise. It may be on any node. |
+  | `:port` | 29000 | 0 picks one; see `address/1`. |
+  | `:ip` | `{127, 0, 0, 1}` | Beyond loopback a gate needs authentication, or `:allow_unauthenticated`. |
+  | `:handler` | none | A `Nearcast.Handler`. |
+  | `:token_secret` | none | Admits holders of a `Nearcast.Token`, and no classic client. A handler's `authenticate/1` takes its place. |
+  | `:allow_unauthenticated` | `false` | Lets anybody who can reach the port play as any cid. |
+  | `:tls` | none | Options for `:ssl`, such as `[certfile: ..., keyfile: ...]`. |
+  | `:websocket` | `false` | Speak WebSocket, over TLS if that is set. |
+  | `:origins` | the gate's own host | The pages that may open a WebSocket, such as `["https://play.example.com"]`, or `["*"]`. |
+  | `:max_connections` | 50000 | |
+  | `:max_connections_per_address` | 256, and none for loopback | An IPv6 /64 counts as one address. |
+  | `:hello_timeout_ms` | 30000 | From connecting to entering. |
+  | `:idle_timeout_ms` | 60000 | How long a client may send nothing. |
+  | `:max_packets_per_second` | 500 | Each 512 bytes count as one more. A client may save up four seconds' worth; past that it is read more slowly. |
+  | `:max_queued_bytes` | 4194304 | A client that leaves more than this unread, beyond the kernel's buffer, is closed. |
+  | `:resume_ms` | 10000 | How long a compact player keeps its place without a connection. |
+  | `:callback_timeout_ms` | 5000 | How long one callback may take. |
+  | `:name` | none | A name for the gate's supervisor. |
+  """
+
+  use Supervisor
+
+  alias Nearcast.Gate.Listener
+  alias Nearcast.Options
+
+  @ms {:integer, 1, 86_400_000}
+  @count {:integer, 1, 1_000_000_000}
+
+  @doc false
+  @spec options() :: Options.spec()
+  def options do
+    [
+      scene: {:name, :required},
+      port: {{:integer, 0, 65_535}, 29_000},
+      ip: {:ip, {127, 0, 0, 1}},
+      handler: {:module, nil},
+      token_secret: {:secret, nil},
+      allow_unauthenticated: {:boolean, false},
+      tls: {:keyword, nil},
+      websocket: {:boolean, false},
+      origins: {:strings, nil},
+      max_connections: {@count, 50_000},
+      max_connections_per_address: {@count, nil},
+      hello_timeout_ms: {@ms, 30_000},
+      idle_timeout_ms: {@ms, 60_000},
+      max_packets_per_second: {@count, 500},
+      max_queued_bytes: {{:integer, 1024, 1_000_000_000}, 4_194_304},
+      resume_ms: {{:integer, 0, 86_400_000}, 10_000},
+      callback_timeout_ms: {@ms, 5000},
+      name: {:name, nil}
+    ]
+  end
+
+  @doc false
+  @spec validate(keyword()) :: {:ok, map()} | {:error, atom(), String.t()}
+  def validate(options) do
+    with {:ok, gate} <- Options.validate(options, options()) do
+      files = Keyword.take(gate.tls || [], [:certfile, :keyfile, :cacertfile])
+      missing = Enum.find(files, fn {_key, path} -> not File.regular?(path) end)
+
+      cond do
+        not (Listener.loopback?(gate.ip) or guarded?(gate)) ->
+          {:error, :ip,
+           "is beyond loopback, and nothing checks who enters. Give the handler an " <>
+             "authenticate/1, or set token_secret, or set allow_unauthenticated"}
+
+        missing ->
+          {:error, :tls, "has no #{elem(missing, 0)} at #{elem(missing, 1)}"}
+
+        true ->
+          {:ok, gate}
+      end
+    end
+  end
+
+  @spec child_spec(keyword()) :: Supervisor.child_spec()
+  def child_spec(options) do
+    id = {__MODULE__, options[:name] || Keyword.take(options, [:scene, :ip, :port, :websocket])}
+    # In a closure, so that no supervisor's report prints a secret.
+    %{id: id, start: {:erlang, :apply, [fn -> start_link(options) end, []]}, type: :supervisor}
+  end
+
+  @doc "Raises `ArgumentError` on a bad option."
+  @spec start_link(keyword()) :: Supervisor.on_start()
+  def start_link(options) do
+    {secrets, gate} =
+      options |> validate() |> Options.unwrap!() |> Map.split([:token_secret, :tls])
+
+    gate = Map.merge(gate, %{secrets: fn -> secrets end, id: make_ref()})
+    Supervisor.start_link(__MODULE__, gate, if(gate.name, do: [name: gate.name], else: []))
+  end
+
+  @doc "The address and the port that a gate listens on."
+  @spec address(Supervisor.supervisor()) :: {:inet.ip_address(), :inet.port_number()}
+  def address(gate) do
+    {_, listener, _, _} = List.keyfind(Supervisor.which_children(gate), Listener, 0)
+    GenServer.call(listener, :address)
+  end
+
+  @doc false
+  @spec supervisor(map(), :players | :connections) :: GenServer.name()
+  def supervisor(gate, role), do: {:via, Registry, {Nearcast.Registry, {gate.id, role}}}
+
+  @impl true
+  @spec init(map()) :: {:ok, tuple()}
+  def init(gate) do
+    supervisors =
+      for role <- [:players, :connections],
+          do: {DynamicSupervisor, strategy: :one_for_one, name: supervisor(gate, role)}
+
+    # Players stop last, and with the game's own processes still there for them to be saved to.
+    Supervisor.init(supervisors ++ [{Listener, gate}], strategy: :rest_for_one)
+  end
+
+  defp guarded?(gate) do
+    gate.allow_unauthenticated or gate.token_secret != nil or
+      Nearcast.PlayerCharacter.Game.implements?(gate.handler, :authenticate, 1)
+  end
+end

@@ -1,0 +1,50 @@
+defmodule Nearcast.Gate.Transport do
+  @moduledoc false
+  # A stream of bytes over an accepted socket: plain, in TLS, or in WebSocket over either.
+
+  alias Nearcast.Gate.Transport.{Tcp, Tls, WebSocket}
+
+  @type t :: {module(), term()}
+
+  @doc "Lets a few more reads arrive as messages. `:paused` follows the last."
+  @callback activate(term()) :: :ok | {:error, term()}
+  @doc "What a message from the socket means. It gives the bytes of the stream, and their cost."
+  @callback read(term(), term()) ::
+              {:data, binary(), non_neg_integer(), term()}
+              | :paused
+              | {:closed, atom()}
+              | :unknown
+  @doc "Never waits. It fails with `:timeout` if too much is queued."
+  @callback write(term(), iodata()) :: :ok | {:error, term()}
+  @doc "Ends the stream after what has been written."
+  @callback finish(term()) :: term()
+
+  @doc "Does the handshakes."
+  @spec open(:gen_tcp.socket(), map()) :: {:ok, t()} | {:error, term()}
+  def open(socket, gate) do
+    tls = gate.secrets.().tls
+
+    with {:ok, inner} <- if(tls, do: Tls.open(socket, tls, gate), else: {:ok, {Tcp, socket}}),
+         do: if(gate.websocket, do: WebSocket.open(inner, gate), else: {:ok, inner})
+  end
+
+  @doc "How many reads `c:activate/1` lets through."
+  @spec reads() :: pos_integer()
+  def reads, do: 32
+
+  @spec activate(t()) :: :ok | {:error, term()}
+  def activate({module, state}), do: module.activate(state)
+
+  @spec read(t(), term()) ::
+          {:data, binary(), non_neg_integer(), t()} | :paused | {:closed, atom()} | :unknown
+  def read({module, state}, message) do
+    with {:data, bytes, cost, state} <- module.read(state, message),
+         do: {:data, bytes, cost, {module, state}}
+  end
+
+  @spec write(t(), iodata()) :: :ok | {:error, term()}
+  def write({module, state}, bytes), do: module.write(state, bytes)
+
+  @spec finish(t()) :: term()
+  def finish({module, state}), do: module.finish(state)
+end

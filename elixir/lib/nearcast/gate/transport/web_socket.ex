@@ -1,0 +1,89 @@
+defmodule Nearcast.Gate.Transport.WebSocket do
+  @moduledoc false
+  # The same stream as on TCP, lengths and all, in binary messages.
+
+  @behaviour Nearcast.Gate.Transport
+
+  alias Nearcast.Gate.Transport
+  alias Nearcast.Gate.Transport.WebSocket.{Frames, Upgrade}
+
+  @type t :: {Transport.t(), Frames.t()}
+
+  @max_request_bytes 16_384
+
+  @spec open(Transport.t(), map()) :: {:ok, Transport.t()} | {:error, term()}
+  def open(inner, gate) do
+    Transport.activate(inner)
+    deadline = System.monotonic_time(:millisecond) + gate.hello_timeout_ms
+
+    with {:ok, request, inner} <- receive_request(inner, "", deadline) do
+      {verdict, response} = Upgrade.answer(request, gate.origins)
+      Transport.write(inner, response)
+      with :ok <- verdict, do: {:ok, {__MODULE__, {inner, Frames.new()}}}
+    end
+  end
+
+  @impl true
+  @spec activate(t()) :: :ok | {:error, term()}
+  def activate({inner, _frames}), do: Transport.activate(inner)
+
+  @impl true
+  @spec read(t(), term()) :: term()
+  def read({inner, frames}, message) do
+    with {:data, bytes, cost, inner} <- Transport.read(inner, message),
+         {:ok, stream, ping, frames} <- Frames.decode(frames, bytes) do
+      if ping, do: Transport.write(inner, Frames.encode(:pong, ping))
+      # What came before a Close still counts, so the close is a message of its own.
+      if Frames.closed?(frames), do: send(self(), {__MODULE__, :closed})
+      {:data, stream, cost, {inner, frames}}
+    else
+      :error -> {:closed, :malformed}
+      :unknown when message == {__MODULE__, :closed} -> answer_close(inner)
+      other -> other
+    end
+  end
+
+  @impl true
+  @spec write(t(), iodata()) :: :ok | {:error, term()}
+  def write({inner, _frames}, bytes), do: Transport.write(inner, Frames.encode(:binary, bytes))
+
+  @impl true
+  @spec finish(t()) :: term()
+  def finish({inner, _frames}) do
+    answer_close(inner)
+    Transport.finish(inner)
+  end
+
+  defp answer_close(inner) do
+    Transport.write(inner, Frames.encode(:close, <<1000::16>>))
+    {:closed, :dropped}
+  end
+
+  defp receive_request(inner, request, deadline) do
+    cond do
+      String.ends_with?(request, "\r\n\r\n") ->
+        {:ok, request, inner}
+
+      byte_size(request) > @max_request_bytes ->
+        {:error, :request_too_large}
+
+      true ->
+        receive do
+          message ->
+            case Transport.read(inner, message) do
+              {:data, bytes, _cost, inner} ->
+                receive_request(inner, request <> bytes, deadline)
+
+              :paused ->
+                with :ok <- Transport.activate(inner),
+                     do: receive_request(inner, request, deadline)
+
+              _closed_or_told_to_close ->
+                {:error, :closed}
+            end
+        after
+          max(deadline - System.monotonic_time(:millisecond), 0) -> {:error, :timeout}
+        end
+    end
+  end
+end

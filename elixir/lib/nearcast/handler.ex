@@ -1,0 +1,95 @@
+defmodule Nearcast.Handler do
+  @moduledoc """
+  The game's side of a player. Every callback is optional.
+
+      defmodule MyGame do
+        @behaviour Nearcast.Handler
+
+        @impl true
+        def join(cid, _state), do: {:ok, %{}, location: {0, 0, 90}, metadata: "player \#{cid}"}
+
+        @impl true
+        def handle_message(cid, text, state) do
+          Nearcast.broadcast(cid, text)
+          {:ok, state}
+        end
+      end
+
+  `c:authenticate/1` runs in the connection's process, and the rest in the player's own
+  `Nearcast.PlayerCharacter`. One that crashes closes its own player, and `c:leave/3` gets the last
+  good state. One that takes longer than the gate's `:callback_timeout_ms` has its process killed,
+  with no `c:leave/3`. While a callback runs, its own player's commands wait, and nobody else's.
+  """
+
+  @type state :: term()
+
+  @typedoc "A compact client brings a token. A classic one only names a cid, which proves nothing."
+  @type credentials ::
+          %{dialect: :compact, token: binary(), peer: :inet.ip_address()}
+          | %{dialect: :classic, cid: Nearcast.cid(), peer: :inet.ip_address()}
+
+  @typedoc "A reply goes to the player as a game message. A client is told the reason for a stop."
+  @type result :: {:ok, state()} | {:reply, binary(), state()} | {:stop, reason(), state()}
+  @type reason :: atom() | String.t()
+
+  @doc """
+  Says who may enter, and as whom. The state is `nil` unless it is given here.
+
+  Without this callback the gate checks tokens against its `:token_secret`. Without that too, it
+  believes every client.
+  """
+  @callback authenticate(credentials()) ::
+              {:ok, Nearcast.cid()} | {:ok, Nearcast.cid(), state()} | {:error, reason()}
+
+  @doc """
+  Chooses where the player starts. The options are `:scene`, `:location` and any of
+  `t:Nearcast.traits/0`. An earlier login of this cid has been through `c:leave/3` by now.
+
+  The player is in no scene yet. To act once it is, send a message to `self()`.
+  """
+  @callback join(Nearcast.cid(), state()) ::
+              {:ok, state()} | {:ok, state(), keyword()} | {:error, reason()}
+
+  @doc """
+  The player has left for good: save it. `reason` is one of the causes in docs/operations.md.
+  `location` is `nil` if it never got into a scene and `c:join/2` chose none.
+  """
+  @callback leave(
+              Nearcast.cid(),
+              %{scene: Nearcast.scene(), location: Nearcast.vector() | nil, reason: atom()},
+              state()
+            ) :: term()
+
+  @doc "The client has sent the game's own bytes."
+  @callback handle_message(Nearcast.cid(), binary(), state()) :: result()
+
+  @doc "The client has broken a rule. `count` is its total in this scene."
+  @callback handle_violation(Nearcast.cid(), rule :: atom(), count :: pos_integer(), state()) ::
+              result()
+
+  @doc "With the trait `watch: true`: who entered the player's view, and who left it before that."
+  @callback handle_view(
+              Nearcast.cid(),
+              entered :: [Nearcast.cid()],
+              left :: [Nearcast.cid()],
+              state()
+            ) :: result()
+
+  @doc "Any other message that reaches the player's process."
+  @callback handle_info(Nearcast.cid(), term(), state()) :: result()
+
+  @doc """
+  The client has resumed through another node, so this is a new process with the old state. Set up
+  its timers and subscriptions again.
+  """
+  @callback resume(Nearcast.cid(), state()) :: result()
+
+  @optional_callbacks authenticate: 1,
+                      join: 2,
+                      leave: 3,
+                      handle_message: 3,
+                      handle_violation: 4,
+                      handle_view: 4,
+                      handle_info: 3,
+                      resume: 2
+end

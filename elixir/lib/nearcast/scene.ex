@@ -1,0 +1,189 @@
+defmodule Nearcast.Scene do
+  @moduledoc """
+  One world: everybody in it moves on one clock, and is told who is near.
+
+      {Nearcast.Scene, name: :town, radius: 5000, tick_ms: 100, max_speed: 600, spawn: {0, 0, 90}}
+
+  Units are the game's own. The defaults suit centimetres, with z up.
+
+  | option | default | meaning |
+  |---|---|---|
+  | `:name` | required | An atom, a string or a tuple. One scene of each name is active in a cluster; others stand by. |
+  | `:radius` | 5000 | An entity enters a view at this distance. |
+  | `:leave_radius` | 1.1 × radius | It leaves beyond this one. |
+  | `:planar` | `false` | Measure distance without z. |
+  | `:max_visible` | none | An observer sees only its nearest so many, and its party. |
+  | `:tick_ms` | 100 | A late tick is skipped, not queued. |
+  | `:spawn` | `{0, 0, 90}` | Where a player starts unless the handler says otherwise. |
+  | `:spawn_spread` | 0 | The radius of a disc around it to scatter players in. |
+  | `:max_speed` | 600 | In the plane, per second. |
+  | `:max_vertical_speed` | 4000 | Along z. |
+  | `:max_acceleration` | 10000 | In the plane, and along z. |
+  | `:bounds` | ±1e9 | `{min, max}`: the corners of the world. |
+  | `:grace_ms` | 1000 | How late a command may be. A cheat gains at most twice this, once. |
+  | `:report_only` | `false` | Count and report violations, and refuse nothing. |
+  | `:trust_clients` | `false` | Check no rule at all. |
+  | `:threads` | 1 | How many threads share a tick. |
+  | `:backend` | `:nif` | Or `:port`, or `{:node, name}`. `config :nearcast, backend: ...` sets the default. |
+  | `:children` | `[]` | Child specs that run beside the scene while it is active, and start afresh with it. Make zones and NPCs there. |
+
+  This process keeps the scene running. It starts the ticker that holds the world, starts another
+  if that one or its engine fails, and waits while another node has the name.
+  """
+
+  use GenServer
+
+  alias Nearcast.Options
+  alias Nearcast.Scene.Ticker
+
+  @type state :: %{
+          options: map(),
+          ticker: pid() | nil,
+          children: pid() | nil,
+          drained: boolean()
+        }
+
+  @rate {:number, 0, 1_000_000_000}
+  @retry_ms 250
+
+  @doc false
+  @spec options() :: Options.spec()
+  def options do
+    [
+      name: {:name, :required},
+      radius: {{:number, 0.001, 1_000_000_000}, 5000},
+      leave_radius: {@rate, nil},
+      planar: {:boolean, false},
+      max_visible: {{:integer, 0, 1_000_000}, nil},
+      tick_ms: {{:integer, 1, 60_000}, 100},
+      spawn: {:point, {0, 0, 90}},
+      spawn_spread: {@rate, 0},
+      max_speed: {@rate, 600},
+      max_vertical_speed: {@rate, 4000},
+      max_acceleration: {@rate, 10_000},
+      bounds: {:bounds, nil},
+      grace_ms: {{:integer, 0, 60_000}, 1000},
+      report_only: {:boolean, false},
+      trust_clients: {:boolean, false},
+      threads: {{:integer, 1, 64}, 1},
+      backend: {:backend, Nearcast.Engine.default_backend()},
+      children: {:list, []}
+    ]
+  end
+
+  @doc false
+  @spec validate(keyword()) :: {:ok, map()} | {:error, atom(), String.t()}
+  def validate(options) do
+    case Options.validate(options, options()) do
+      {:ok, %{radius: radius, leave_radius: leave}} when is_number(leave) and leave < radius ->
+        {:error, :leave_radius, "must be at least the radius, #{radius}"}
+
+      result ->
+        result
+    end
+  end
+
+  @spec child_spec(keyword()) :: Supervisor.child_spec()
+  def child_spec(options) do
+    start = {__MODULE__, :start_link, [options]}
+    %{id: {__MODULE__, options[:name]}, start: start, shutdown: 15_000}
+  end
+
+  @doc "Raises `ArgumentError` on a bad option."
+  @spec start_link(keyword()) :: GenServer.on_start()
+  def start_link(options),
+    do: GenServer.start_link(__MODULE__, options |> validate() |> Options.unwrap!())
+
+  @doc "The process that holds the active scene of this name, on any node. It exits with the scene."
+  @spec whereis(Nearcast.scene()) :: pid() | nil
+  def whereis(name) do
+    with :undefined <- :global.whereis_name({__MODULE__, name}), do: nil
+  end
+
+  @impl true
+  @spec init(map()) :: {:ok, state()}
+  def init(options) do
+    Process.flag(:trap_exit, true)
+    for group <- [:scenes, {:scene, options.name}], do: :pg.join(Nearcast.Groups, group, self())
+    {:ok, activate(%{options: options, ticker: nil, children: nil, drained: false})}
+  end
+
+  @impl true
+  @spec handle_call(:describe | :drain, GenServer.from(), state()) :: {:reply, term(), state()}
+  def handle_call(:describe, _from, state),
+    do: {:reply, {state.options.name, state.ticker}, state}
+
+  def handle_call(:drain, _from, state) do
+    :pg.leave(Nearcast.Groups, {:scene, state.options.name}, self())
+    {:reply, :ok, %{deactivate(state) | drained: true}}
+  end
+
+  @impl true
+  @spec handle_info(term(), state()) :: {:noreply, state()}
+  def handle_info(:activate, %{ticker: nil, drained: false} = state),
+    do: {:noreply, activate(state)}
+
+  def handle_info({:EXIT, ticker, reason}, %{ticker: ticker} = state) do
+    log(state, :warning, "stopped: #{Exception.format_exit(reason)}")
+    {:noreply, retry(deactivate(%{state | ticker: nil}), 20)}
+  end
+
+  def handle_info({:EXIT, children, _reason}, %{children: children} = state) do
+    log(state, :error, "goes on without its children, which crashed too often")
+    {:noreply, %{state | children: nil}}
+  end
+
+  # The name outlives its holder by a moment.
+  def handle_info({:DOWN, _, :process, _active, _}, state), do: {:noreply, retry(state, 20)}
+  def handle_info(_stale, state), do: {:noreply, state}
+
+  @impl true
+  @spec terminate(term(), state()) :: state()
+  def terminate(_reason, state), do: deactivate(state)
+
+  defp activate(state) do
+    case whereis(state.options.name) || Ticker.start_link(state.options) do
+      active when is_pid(active) ->
+        Process.monitor(active)
+        state
+
+      {:ok, ticker} ->
+        start_children(%{state | ticker: ticker})
+
+      {:error, {:shutdown, :name_taken}} ->
+        retry(state, 20)
+
+      {:error, reason} ->
+        log(state, :error, "cannot start, and will try again: #{Exception.format_exit(reason)}")
+        retry(state, @retry_ms)
+    end
+  end
+
+  defp start_children(state) do
+    case Supervisor.start_link(state.options.children, strategy: :one_for_one) do
+      {:ok, children} ->
+        %{state | children: children}
+
+      {:error, reason} ->
+        log(state, :error, "goes on without its children: #{Exception.format_exit(reason)}")
+        state
+    end
+  end
+
+  defp deactivate(state) do
+    for pid <- [state.children, state.ticker], pid != nil do
+      Process.exit(pid, :shutdown)
+      receive do: ({:EXIT, ^pid, _reason} -> :ok)
+    end
+
+    %{state | ticker: nil, children: nil}
+  end
+
+  defp retry(state, ms) do
+    Process.send_after(self(), :activate, ms)
+    state
+  end
+
+  defp log(%{options: %{name: name}}, level, text),
+    do: Nearcast.Log.write(level, {:scene, name}, nil, "scene #{inspect(name)} #{text}")
+end

@@ -1,0 +1,35 @@
+defmodule Nearcast.Stats do
+  @moduledoc false
+  # This node's counts of closed connections, and the events for :telemetry.
+
+  @spec create() :: atom()
+  def create, do: :ets.new(__MODULE__, [:named_table, :public, write_concurrency: true])
+
+  @doc "`scene` is the gate's own, whatever scene the player was in by then."
+  @spec closed(Nearcast.scene(), atom(), Nearcast.cid() | nil) :: :ok
+  def closed(scene, cause, cid) do
+    :ets.update_counter(__MODULE__, {scene, cause}, 1, {nil, 0})
+    emit([:connection, :closed], %{count: 1}, %{scene: scene, cause: cause, cid: cid})
+  end
+
+  @spec closures() :: [{{Nearcast.scene(), atom()}, pos_integer()}]
+  def closures, do: :ets.tab2list(__MODULE__)
+
+  @doc "By cause, over all nodes that answer."
+  @spec closures(Nearcast.scene()) :: %{atom() => pos_integer()}
+  def closures(scene) do
+    for {:ok, counts} <- :erpc.multicall([node() | Node.list()], __MODULE__, :closures, [], 1000),
+        {{^scene, cause}, count} <- counts,
+        reduce: %{},
+        do: (sums -> Map.update(sums, cause, count, &(&1 + count)))
+  end
+
+  @doc "Attaching a handler loads `:telemetry`, so while it is not loaded nobody listens."
+  @spec emit([atom()], map(), map()) :: :ok
+  def emit(event, measurements, metadata) do
+    if function_exported?(:telemetry, :execute, 3),
+      do: apply(:telemetry, :execute, [[:nearcast | event], measurements, metadata])
+
+    :ok
+  end
+end
