@@ -3,13 +3,14 @@ defmodule Mix.Tasks.Compile.Nearcast do
 
   use Mix.Task.Compiler
 
-  @sources ~w(Cargo.{toml,lock} proto/*.proto native/{core,proto,engine,nif,port}/{*.*,src/**/*.rs})
+  @crates "native/{core,proto,engine,nif,port}"
+  @sources ~w(Cargo.{toml,lock} proto/*.proto #{@crates}/*.{toml,rs} #{@crates}/src/**/*.rs)
 
   @impl true
   @spec run([String.t()]) :: {:ok | :noop, []}
   def run(args) do
     workspace = Mix.Project.config()[:workspace]
-    sources = Enum.flat_map(@sources, &File.cd!(workspace, fn -> Path.wildcard(&1) end))
+    sources = Enum.flat_map(@sources, &:filelib.wildcard(to_charlist(&1), to_charlist(workspace)))
     digest = :erlang.md5(for path <- sources, do: [path, File.read!(Path.join(workspace, path))])
     built? = Enum.all?(products(), fn {_, name} -> File.exists?(installed(name)) end)
 

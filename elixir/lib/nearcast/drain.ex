@@ -33,7 +33,7 @@ defmodule Nearcast.Drain do
   defp moved?(name), do: node(Nearcast.Scene.whereis(name) || self()) != node()
 
   defp players(gates) do
-    supervisors = Enum.map(gates, &Nearcast.Gate.supervisor(&1, :players))
+    supervisors = Enum.map(gates, &Nearcast.Gate.part(&1, :players))
     Enum.sum(Enum.map(supervisors, &DynamicSupervisor.count_children(&1).active))
   end
 

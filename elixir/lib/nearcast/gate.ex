@@ -106,15 +106,15 @@ defmodule Nearcast.Gate do
   end
 
   @doc false
-  @spec supervisor(map(), :players | :connections) :: GenServer.name()
-  def supervisor(gate, role), do: {:via, Registry, {Nearcast.Registry, {gate.id, role}}}
+  @spec part(map(), :players | :connections) :: GenServer.name()
+  def part(gate, role), do: {:via, Registry, {Nearcast.Registry, {gate.id, role}}}
 
   @impl true
   @spec init(map()) :: {:ok, tuple()}
   def init(gate) do
     supervisors =
       for role <- [:players, :connections],
-          do: {DynamicSupervisor, strategy: :one_for_one, name: supervisor(gate, role)}
+          do: {DynamicSupervisor, strategy: :one_for_one, name: part(gate, role)}
 
     # Players stop last, and with the game's own processes still there for them to be saved to.
     Supervisor.init(supervisors ++ [{Listener, gate}], strategy: :rest_for_one)

@@ -58,7 +58,7 @@ defmodule Nearcast.Gate.Listener do
         {:reply, refuse(gate, :too_many_from_address), state}
 
       true ->
-        supervisor = Nearcast.Gate.supervisor(gate, :connections)
+        supervisor = Nearcast.Gate.part(gate, :connections)
         {:ok, connection} = DynamicSupervisor.start_child(supervisor, {Connection, {gate, ip}})
         Process.monitor(connection)
         state = update_in(state.counts[origin], &((&1 || 0) + 1))

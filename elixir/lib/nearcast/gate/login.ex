@@ -64,7 +64,7 @@ defmodule Nearcast.Gate.Login do
 
   defp start_player(gate) do
     settings = Map.take(gate, [:scene, :hello_timeout_ms, :resume_ms, :callback_timeout_ms])
-    supervisor = Nearcast.Gate.supervisor(gate, :players)
+    supervisor = Nearcast.Gate.part(gate, :players)
     {:ok, player} = DynamicSupervisor.start_child(supervisor, {PlayerCharacter, settings})
     player
   end

@@ -1,5 +1,6 @@
 //! Puts each observer's bytes together from the bulletin.
 
+use nearcast_core::authority::Mode;
 use nearcast_core::interest::Changes;
 use nearcast_core::scene::Scene;
 use nearcast_core::{Cid, Slot};
@@ -285,5 +286,7 @@ fn rules(scene: &Scene, quantum: f64) -> wire::Rules {
         bounds_max: Some(world.bounds.max.into()),
         quantum,
         grace_ms: settings.rules.grace_ms as u32,
+        trusting: settings.rules.mode == Mode::Trust,
+        max_visible: settings.range.max_visible.map(|limit| limit as u32),
     }
 }

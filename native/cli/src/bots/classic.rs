@@ -1,0 +1,148 @@
+//! A bot's voice in the classic dialect.
+
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+use nearcast_core::{Cid, DVec3, Motion, State, Time, World};
+use nearcast_proto::framing::{Deframer, write_packet};
+use nearcast_proto::wire::{self, broadcast::Event, entity_action::Action, packet::Payload};
+
+use super::voice::{Heard, Voice};
+
+const HEARTBEAT_MS: i64 = 10_000;
+
+#[derive(Default)]
+pub struct Classic {
+    cid: Cid,
+    entered: bool,
+    own: Motion,
+    others: HashMap<Cid, Motion>,
+    sent: i64,
+    unanswered: VecDeque<i64>,
+    last_sent: i64,
+    deframer: Deframer,
+    outgoing: Vec<u8>,
+}
+
+fn motion(location: Option<wire::Vector>, velocity: Option<wire::Vector>, now: i64) -> Motion {
+    let (position, velocity) =
+        (location.unwrap_or_default().into(), velocity.unwrap_or_default().into());
+    Motion::new(Time(now), State { position, velocity, acceleration: DVec3::ZERO }, 0.0)
+}
+
+impl Classic {
+    pub fn new(cid: Cid) -> Classic {
+        let mut voice = Classic { cid, ..Classic::default() };
+        voice.act(Action::EnterScene(wire::EnterScene { cid: cid.0 }));
+        voice
+    }
+
+    fn act(&mut self, action: Action) {
+        self.sent += 1;
+        self.unanswered.push_back(self.sent);
+        let payload = Payload::EntityAction(wire::EntityAction { action: Some(action) });
+        write_packet(&mut self.outgoing, &wire::Packet { id: self.sent, ..payload.into() });
+    }
+
+    fn result(&mut self, result: wire::Result, now: i64) -> Heard {
+        let refused = result.status_code != 0;
+        if refused && (result.packet_id == 0 || !self.entered) {
+            Heard::Closed(result.reason)
+        } else if self.unanswered.pop_front() != Some(result.packet_id) {
+            Heard::OutOfOrder(format!("the answer to packet {} is out of turn", result.packet_id))
+        } else if let Some(entered) = result.entered {
+            (self.entered, self.own) = (true, motion(entered.location, None, now));
+            Heard::Entered
+        } else {
+            Heard::Answer { refused }
+        }
+    }
+
+    fn broadcast(&mut self, event: Event, now: i64) -> Option<Heard> {
+        let wrong = |cid: i64, what: &str| Some(Heard::OutOfOrder(format!("{cid} {what}")));
+        match event {
+            _ if !self.entered => {
+                Some(Heard::OutOfOrder("a broadcast came before the spawn location".into()))
+            }
+            Event::PlayerEnter(enter) => {
+                self.others.insert(Cid(enter.cid), motion(enter.location, None, now))?;
+                wrong(enter.cid, "entered twice")
+            }
+            Event::PlayerLeave(leave) if self.others.remove(&Cid(leave.cid)).is_none() => {
+                wrong(leave.cid, "left without entering")
+            }
+            Event::PlayerMove(wire::PlayerMove { cid, movement }) => {
+                let movement = movement.unwrap_or_default();
+                let new = motion(movement.location, movement.velocity, now);
+                if cid == self.cid.0 {
+                    self.own = new;
+                    return Some(Heard::Corrected { refused: false, dropped: false });
+                }
+                let Some(held) = self.others.get_mut(&Cid(cid)) else {
+                    return wrong(cid, "moved outside the view");
+                };
+                // The Move that comes with an Enter is no news of a command.
+                let old = std::mem::replace(held, new);
+                (old.velocity != new.velocity && old.start != new.start)
+                    .then_some(Heard::Turn(Cid(cid), new.velocity))
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Voice for Classic {
+    fn hear(&mut self, bytes: &[u8], now: i64, heard: &mut Vec<Heard>) {
+        self.deframer.push(bytes);
+        loop {
+            match self.deframer.next_packet().map(|packet| packet.map(|packet| packet.payload)) {
+                Ok(Some(Some(Payload::Result(result)))) => heard.push(self.result(result, now)),
+                Ok(Some(Some(Payload::Broadcast(wire::Broadcast { event: Some(event) })))) => {
+                    heard.extend(self.broadcast(event, now))
+                }
+                Ok(Some(_)) => {}
+                Ok(None) => return,
+                Err(error) => return heard.push(Heard::Closed(error.to_string())),
+            }
+        }
+    }
+
+    fn keep_alive(&mut self, now: i64) {
+        if now - self.last_sent > HEARTBEAT_MS {
+            self.last_sent = now;
+            write_packet(
+                &mut self.outgoing,
+                &Payload::Heartbeat(wire::Heartbeat::default()).into(),
+            );
+        }
+    }
+
+    fn go(&mut self, from: Option<DVec3>, velocity: DVec3, now: i64) -> bool {
+        let (location, velocity) =
+            (Some(from.unwrap_or(self.position(now)).into()), wire::Vector::unless_zero(velocity));
+        let new = motion(location, velocity, now);
+        let changes = from.is_some() || new.velocity != self.own.velocity;
+        if changes {
+            (self.own, self.last_sent) = (new, now);
+            self.act(Action::Movement(wire::Movement { location, velocity, acceleration: None }));
+        }
+        changes
+    }
+
+    fn leave(&mut self) {}
+
+    fn outgoing(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.outgoing)
+    }
+
+    fn position(&self, now: i64) -> DVec3 {
+        self.own.at(Time(now), &World::default()).position
+    }
+
+    fn view(&self, now: i64) -> Vec<(Cid, DVec3)> {
+        self.others
+            .iter()
+            .map(|(&cid, motion)| (cid, motion.at(Time(now), &World::default()).position))
+            .collect()
+    }
+}

@@ -1,0 +1,35 @@
+//! `nearcast`: bots that load and check a server, and a client for the terminal.
+
+mod bots;
+mod play;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Clients for a Nearcast server
+#[derive(Parser)]
+#[command(name = "nearcast", version)]
+enum Command {
+    /// Walk a crowd of real TCP clients, and check all that they are told
+    ///
+    /// It exits with 1 on any ghost, missing neighbour or out-of-order event, and with 2 if it
+    /// cannot run.
+    Bots(bots::Options),
+    /// Play one character by typing: walk X Y, stop, say TEXT, who, quit
+    Play(play::Options),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Bots(options) => bots::run(&options),
+        Command::Play(options) => play::run(&options).map(|()| true),
+    };
+    match outcome {
+        Ok(clean) => ExitCode::from(u8::from(!clean)),
+        Err(error) => {
+            eprintln!("nearcast: {error:#}");
+            ExitCode::from(2)
+        }
+    }
+}

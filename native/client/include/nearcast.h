@@ -1,0 +1,161 @@
+// The Nearcast client. docs/clients.md is its manual.
+// Made by cbindgen: UPDATE_HEADER=1 cargo test -p nearcast-client --test header
+
+#pragma once
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+// What every function returns.
+typedef enum NearcastResult {
+  NEARCAST_RESULT_OK = 0,
+  NEARCAST_RESULT_NULL_POINTER = 1,
+  // A number is not finite or is past ±1e9, or a string is not UTF-8.
+  NEARCAST_RESULT_BAD_ARGUMENT = 2,
+  NEARCAST_RESULT_NOT_IN_SCENE = 3,
+  NEARCAST_RESULT_QUEUE_FULL = 4,
+  NEARCAST_RESULT_TOO_LARGE = 5,
+  // The server's bytes made no sense. The connection is closed.
+  NEARCAST_RESULT_BAD_SERVER = 6,
+  // A fault in this library. Free the client.
+  NEARCAST_RESULT_PANIC = 7,
+} NearcastResult;
+
+typedef enum NearcastEventKind {
+  // There are no more.
+  NEARCAST_EVENT_KIND_NONE = 0,
+  // The player, `cid`, is in a scene: at first, after a transfer, and after it has resumed.
+  NEARCAST_EVENT_KIND_PLACED = 1,
+  NEARCAST_EVENT_KIND_ENTER = 2,
+  NEARCAST_EVENT_KIND_LEAVE = 3,
+  // `cid` has been teleported.
+  NEARCAST_EVENT_KIND_SNAP = 4,
+  NEARCAST_EVENT_KIND_METADATA = 5,
+  // The game's own bytes. `flag` is set if they come from the entity `cid`.
+  NEARCAST_EVENT_KIND_MESSAGE = 6,
+  // The server has overruled the player. The bytes name the cause.
+  NEARCAST_EVENT_KIND_CORRECTED = 7,
+  // The bytes are the reason. `flag` is set if another connection may succeed.
+  NEARCAST_EVENT_KIND_CLOSED = 8,
+} NearcastEventKind;
+
+// One player's connection. Use it from one thread at a time.
+typedef struct NearcastClient NearcastClient;
+
+typedef struct NearcastVector {
+  double x;
+  double y;
+  double z;
+} NearcastVector;
+
+// Somebody to draw.
+typedef struct NearcastEntity {
+  int64_t cid;
+  struct NearcastVector position;
+  struct NearcastVector velocity;
+} NearcastEntity;
+
+// The player, at the last tick's time. While `in_scene` is false, all but `finished` is zero.
+typedef struct NearcastState {
+  struct NearcastEntity own;
+  // `own.position` without the blending of a correction.
+  struct NearcastVector predicted;
+  // Where the commands that the server has acknowledged lead by now.
+  struct NearcastVector authoritative;
+  double max_speed;
+  double radius;
+  double leave_radius;
+  int64_t server_time_ms;
+  uint32_t round_trip_ms;
+  uint32_t queue_length;
+  bool in_scene;
+  // Rooted, or being knocked back.
+  bool locked;
+  // The player has left, or the server has said that another connection will not help.
+  bool finished;
+} NearcastState;
+
+typedef struct NearcastEvent {
+  int64_t cid;
+  enum NearcastEventKind kind;
+  bool flag;
+  // Valid until the next event is polled. It has no final zero.
+  const uint8_t *bytes;
+  size_t length;
+} NearcastEvent;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// Makes a client that will show this token.
+enum NearcastResult nearcast_new(const uint8_t *token, size_t length, struct NearcastClient **out);
+
+// Leaves the game, and frees the client.
+enum NearcastResult nearcast_free(struct NearcastClient *client);
+
+// Has the client keep a TCP connection of its own, and resume when that drops. `addresses` is
+// one `HOST:PORT`, or several with commas between. It returns at once.
+enum NearcastResult nearcast_connect(struct NearcastClient *client, const char *addresses);
+
+// Call it once a frame, with a clock that does not jump. All other calls act at this time.
+enum NearcastResult nearcast_tick(struct NearcastClient *client, int64_t now_ms);
+
+// For a game that moves its own character, and may call this every frame. A command is sent only
+// when this differs from the prediction.
+enum NearcastResult nearcast_send_movement(struct NearcastClient *client,
+                                           const struct NearcastVector *location,
+                                           const struct NearcastVector *velocity,
+                                           const struct NearcastVector *acceleration);
+
+// Moves at a steady velocity, cut down to the speed limit. It goes on after a root.
+enum NearcastResult nearcast_walk(struct NearcastClient *client,
+                                  const struct NearcastVector *velocity);
+
+// Speeds up or turns at `rate` until it goes at full speed along `direction`. Zero brakes.
+enum NearcastResult nearcast_steer(struct NearcastClient *client,
+                                   const struct NearcastVector *direction,
+                                   double rate);
+
+// Sends speeds and accelerations as they are given, for trying a server's rules.
+enum NearcastResult nearcast_ignore_limits(struct NearcastClient *client, bool ignore);
+
+// Sends up to 60 KiB of the game's own bytes to its handler.
+enum NearcastResult nearcast_send_message(struct NearcastClient *client,
+                                          const uint8_t *bytes,
+                                          size_t length);
+
+// Leaves at once, with no grace.
+enum NearcastResult nearcast_leave(struct NearcastClient *client);
+
+// The player's own character, its queue, and its clocks.
+enum NearcastResult nearcast_state(struct NearcastClient *client, struct NearcastState *out);
+
+// Writes up to `capacity` of those in view, and how many there are in all.
+enum NearcastResult nearcast_others(struct NearcastClient *client,
+                                    struct NearcastEntity *out,
+                                    size_t capacity,
+                                    size_t *count);
+
+// Takes the next event. Call it each frame until the kind is None.
+enum NearcastResult nearcast_poll_event(struct NearcastClient *client, struct NearcastEvent *out);
+
+// For a transport of your own, such as TLS or WebSocket: a connection has opened, or has ended.
+enum NearcastResult nearcast_set_open(struct NearcastClient *client, bool open);
+
+// For a transport of your own: bytes have arrived, split anywhere.
+enum NearcastResult nearcast_receive(struct NearcastClient *client,
+                                     const uint8_t *bytes,
+                                     size_t length);
+
+// For a transport of your own: takes the bytes to send, which are valid until the next such call.
+enum NearcastResult nearcast_take_outgoing(struct NearcastClient *client,
+                                           const uint8_t **bytes,
+                                           size_t *length);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus

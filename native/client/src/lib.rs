@@ -1,0 +1,37 @@
+//! The game's side of a Nearcast connection: it predicts the player's own motion, and runs
+//! everybody else's forward between changes.
+//!
+//! [`Client`] does no I/O and reads no clock. [`TcpClient`] adds both, and reconnects by itself.
+//!
+//! ```no_run
+//! use nearcast_client::{DVec3, TcpClient};
+//!
+//! let mut player = TcpClient::connect("127.0.0.1:29000", b"42");
+//! loop {
+//!     let (client, now) = player.update();
+//!     client.walk(DVec3::new(600.0, 0.0, 0.0), now)?;
+//!     while let Some(event) = client.poll_event() {
+//!         println!("{event:?}");
+//!     }
+//!     // Draw client.own(now) and client.others(now).
+//! }
+//! # Ok::<(), nearcast_client::Error>(())
+//! ```
+
+mod blend;
+mod client;
+mod clock;
+mod ffi;
+mod others;
+mod own;
+mod tcp;
+
+pub use client::{Client, Error, Event};
+pub use nearcast_core::{Cid, DVec3, State};
+pub use nearcast_proto::wire::Rules;
+pub use others::Other;
+pub use own::{MAX_QUEUE, Own};
+pub use tcp::TcpClient;
+
+/// Milliseconds on any clock of the caller's that does not jump.
+pub type LocalTime = i64;

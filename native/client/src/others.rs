@@ -1,0 +1,102 @@
+//! Those in view, each with the motion that the server last gave it.
+
+use foldhash::HashMap;
+use nearcast_core::{Cid, Motion, Slot, State, Time, World};
+use nearcast_proto::records::Record;
+
+use crate::blend::Blend;
+use crate::{Error, Event, LocalTime};
+
+/// Somebody in view.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Other<'a> {
+    pub cid: Cid,
+    /// To draw: run forward to now, with any late change blended in.
+    pub state: State,
+    pub metadata: &'a [u8],
+}
+
+struct Held {
+    cid: Cid,
+    motion: Motion,
+    blend: Blend,
+    metadata: Box<[u8]>,
+}
+
+/// One instant on both clocks, and the law that holds then.
+#[derive(Clone, Copy)]
+pub struct Moment<'a> {
+    pub local: LocalTime,
+    pub server: Time,
+    pub world: &'a World,
+    /// The longest error that is blended.
+    pub blend_limit: f64,
+}
+
+#[derive(Default)]
+pub struct Others {
+    held: HashMap<Slot, Held>,
+    slots: HashMap<Cid, Slot>,
+}
+
+impl Held {
+    fn show(&self, now: Moment<'_>) -> Other<'_> {
+        let mut state = self.motion.at(now.server, now.world);
+        state.position += self.blend.at(now.local);
+        Other { cid: self.cid, state, metadata: &self.metadata }
+    }
+}
+
+impl Others {
+    pub fn cids(&self) -> impl Iterator<Item = Cid> {
+        self.slots.keys().copied()
+    }
+
+    pub fn all<'a>(&'a self, now: Moment<'a>) -> impl Iterator<Item = Other<'a>> {
+        self.held.values().map(move |held| held.show(now))
+    }
+
+    pub fn get(&self, cid: Cid, now: Moment<'_>) -> Option<Other<'_>> {
+        Some(self.held.get(self.slots.get(&cid)?)?.show(now))
+    }
+
+    pub fn apply(&mut self, record: Record<'_>, now: Moment<'_>) -> Result<Event, Error> {
+        Ok(match record {
+            Record::Enter { slot, cid, motion } => {
+                if self.held.contains_key(&slot) || self.slots.contains_key(&cid) {
+                    return Err(Error::OutOfOrder);
+                }
+                self.slots.insert(cid, slot);
+                self.held.insert(
+                    slot,
+                    Held { cid, motion, blend: Blend::default(), metadata: Box::default() },
+                );
+                Event::Enter(cid)
+            }
+            Record::Move { slot, update } => {
+                let held = self.held.get_mut(&slot).ok_or(Error::OutOfOrder)?;
+                let old = held.motion.at(now.server, now.world).position;
+                held.motion = update.apply(&held.motion, now.world);
+                let new = held.motion.at(now.server, now.world).position;
+                held.blend.absorb(
+                    old,
+                    new,
+                    if update.snap { 0.0 } else { now.blend_limit },
+                    now.local,
+                );
+                Event::Move { cid: held.cid, snap: update.snap }
+            }
+            Record::Leave { slot } => {
+                let held = self.held.remove(&slot).ok_or(Error::OutOfOrder)?;
+                self.slots.remove(&held.cid);
+                Event::Leave(held.cid)
+            }
+            Record::Metadata { slot, bytes } => {
+                let held = self.held.get_mut(&slot).ok_or(Error::OutOfOrder)?;
+                held.metadata = bytes.into();
+                Event::Metadata { cid: held.cid, bytes: bytes.to_vec() }
+            }
+            Record::Message { from, bytes } => Event::Message { from, bytes: bytes.to_vec() },
+        })
+    }
+}

@@ -1,0 +1,148 @@
+//! Real clients and a real scene on one virtual clock, joined by simulated lines. The rig stands
+//! in for the gate. Use it to test a game's movement at any latency, an hour in a second.
+
+mod line;
+
+pub use line::{Line, Quality};
+use nearcast_client::{Client, LocalTime};
+use nearcast_core::interest::Sight;
+use nearcast_core::scene::{Event, Kind, Settings};
+use nearcast_core::{Cid, DVec3, Slot, Time};
+use nearcast_proto::framing::{Deframer, write_packet};
+use nearcast_proto::stage::{self, Dialect, Stage};
+use nearcast_proto::wire::{self, packet::Payload};
+use prost::Message;
+
+/// How far [`Rig::step`] goes: one frame of each client.
+pub const STEP_MS: i64 = 10;
+
+pub struct Player {
+    pub client: Client,
+    pub slot: Slot,
+    /// What its clock shows at the rig's time zero, and how fast it runs.
+    pub clock: (i64, f64),
+    pub events: Vec<nearcast_client::Event>,
+    pub received_bytes: usize,
+    up: Line,
+    down: Line,
+    deframer: Deframer,
+}
+
+pub struct Rig {
+    pub stage: Stage,
+    pub now: Time,
+    /// Until then the server neither reads nor ticks.
+    pub stalled_until: Time,
+    /// A player's cid is its index.
+    pub players: Vec<Player>,
+    pub events: Vec<Event>,
+}
+
+impl Rig {
+    pub fn new(settings: Settings) -> Result<Rig, nearcast_core::Error> {
+        Ok(Rig {
+            stage: Stage::new(settings)?,
+            now: Time(0),
+            stalled_until: Time(0),
+            players: Vec::new(),
+            events: Vec::new(),
+        })
+    }
+
+    pub fn join(
+        &mut self,
+        position: DVec3,
+        quality: Quality,
+        seed: u64,
+    ) -> Result<usize, nearcast_core::Error> {
+        let index = self.players.len();
+        let slot = self.stage.join(
+            Cid(index as i64),
+            Kind::Player,
+            position,
+            Sight::default(),
+            self.now,
+        )?;
+        self.stage.seat(slot, Some(stage::Client::new(Dialect::Compact)), self.now)?;
+        let mut client = Client::new(b"");
+        client.handle_open();
+        let (up, down) = (Line::new(quality, 2 * seed), Line::new(quality, 2 * seed + 1));
+        let deframer = Deframer::default();
+        self.players.push(Player {
+            client,
+            slot,
+            clock: (0, 1.0),
+            events: Vec::new(),
+            received_bytes: 0,
+            up,
+            down,
+            deframer,
+        });
+        Ok(index)
+    }
+
+    /// A player's client, and the time on its own clock.
+    pub fn client(&mut self, index: usize) -> (&mut Client, LocalTime) {
+        let Player { client, clock: (start, rate), .. } = &mut self.players[index];
+        (client, *start + (self.now.0 as f64 * *rate) as i64)
+    }
+
+    /// Where the server has a player now.
+    pub fn truth(&self, index: usize) -> DVec3 {
+        self.stage.scene().state(self.players[index].slot, self.now).position
+    }
+
+    pub fn run(&mut self, ms: i64) {
+        (0..ms / STEP_MS).for_each(|_| self.step());
+    }
+
+    /// # Panics
+    /// If either side cannot read what the other wrote.
+    pub fn step(&mut self) {
+        for player in &mut self.players {
+            let bytes = player.client.poll_transmit();
+            if !bytes.is_empty() {
+                player.up.send(bytes, self.now.0);
+            }
+        }
+        self.now = self.now + STEP_MS;
+        if self.now >= self.stalled_until {
+            self.serve();
+        }
+        for index in 0..self.players.len() {
+            let (local, player) = (self.client(index).1, &mut self.players[index]);
+            while let Some(bytes) = player.down.receive(self.now.0) {
+                player.received_bytes += bytes.len();
+                player.client.handle_bytes(&bytes, local).expect("the server's bytes are good");
+            }
+            player.client.handle_time(local);
+            player.events.extend(std::iter::from_fn(|| player.client.poll_event()));
+        }
+    }
+
+    fn serve(&mut self) {
+        let (stage, now) = (&mut self.stage, self.now);
+        for Player { slot, up, down, deframer, .. } in &mut self.players {
+            std::iter::from_fn(|| up.receive(now.0)).for_each(|bytes| deframer.push(&bytes));
+            while let Some(packet) = deframer.next_packet().expect("the client's bytes are good") {
+                if let Some(Payload::Ping(ping)) = packet.payload {
+                    stage.set_round_trip(*slot, ping.round_trip_ms);
+                    let mut pong = Vec::new();
+                    write_packet(
+                        &mut pong,
+                        &Payload::Pong(wire::Pong { sent: ping.sent, time: now.0 }).into(),
+                    );
+                    down.send(pong, now.0);
+                } else {
+                    stage.receive(*slot, &packet.encode_to_vec(), now, now).expect("it is seated");
+                }
+            }
+        }
+        if now - stage.scene().now() >= stage.scene().settings().tick_ms {
+            self.events.append(&mut stage.tick(now, 0).events);
+            for delivery in stage.deliveries() {
+                self.players[delivery.cid.0 as usize].down.send(delivery.bytes.to_vec(), now.0);
+            }
+        }
+    }
+}
