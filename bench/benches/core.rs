@@ -1,0 +1,103 @@
+use std::hint::black_box;
+
+use criterion::{BatchSize, Criterion, criterion_group, criterion_main};
+use kiddo::{MutableKdTree, SquaredEuclidean};
+use nearcast_bench::workload::{Twist, Workload, standard_range};
+use nearcast_core::space::Space;
+use nearcast_core::{Cid, DVec3, Distance, Effort, State, Time, calculate_coordinate};
+use nearcast_crowd::{Layout, RADIUS};
+use nearcast_proto::stage::Dialect;
+
+fn motion(criterion: &mut Criterion) {
+    let state =
+        State { position: DVec3::ONE, velocity: DVec3::X * 600.0, acceleration: DVec3::Z * -980.0 };
+    criterion.bench_function("calculate_coordinate", |bencher| {
+        bencher.iter(|| {
+            calculate_coordinate(black_box(Time(0)), black_box(Time(100)), black_box(state))
+        });
+    });
+}
+
+/// Beside kiddo's mutable tree, which is what a coordinate system would otherwise be built on.
+fn space(criterion: &mut Criterion) {
+    for players in [1000, 10_000, 100_000] {
+        let mut crowd = Workload::new(Layout::Field, players, Twist::None, 1);
+        let (mut space, mut tree) = (Space::default(), MutableKdTree::<f64, 3>::default());
+        let effort = &mut { Effort::UNLIMITED };
+        let items: Vec<_> = (0..)
+            .zip(&crowd.positions)
+            .map(|(cid, &at)| space.add(Cid(cid), at, effort).unwrap())
+            .collect();
+        (0..)
+            .zip(&crowd.positions)
+            .for_each(|(index, at)| tree.add(&at.to_array(), index).unwrap());
+        let before = crowd.positions.clone();
+        crowd.advance();
+        // Each item goes to and fro between two ticks.
+        let places = [before, crowd.positions];
+        let turns = || (0..).map(|turn: usize| (turn % players, turn / players % 2));
+
+        let mut group = criterion.benchmark_group(format!("field of {players}"));
+        let mut turn = turns();
+        group.bench_function("query", |bencher| {
+            bencher.iter(|| {
+                space.around(items[turn.next().unwrap().0], Distance::new(RADIUS).unwrap(), effort)
+            });
+        });
+        group.bench_function("query, kiddo", |bencher| {
+            bencher.iter(|| {
+                let centre = places[0][turn.next().unwrap().0].to_array();
+                let mut found = tree
+                    .query(&centre)
+                    .within::<SquaredEuclidean<f64>>(RADIUS * RADIUS)
+                    .unsorted()
+                    .execute();
+                found.sort_unstable_by_key(|found| found.item);
+                found
+            });
+        });
+        let mut turn = turns();
+        group.bench_function("update", |bencher| {
+            bencher.iter(|| {
+                turn.next()
+                    .map(|(index, at)| space.update(items[index], places[1 - at][index], effort))
+            });
+        });
+        let mut turn = turns();
+        group.bench_function("update, kiddo", |bencher| {
+            bencher.iter(|| {
+                let (index, at) = turn.next().unwrap();
+                tree.remove(&places[at][index].to_array(), index as u32);
+                tree.add(&places[1 - at][index].to_array(), index as u32)
+            });
+        });
+    }
+}
+
+fn tick(criterion: &mut Criterion) {
+    for (layout, players) in
+        [(Layout::Field, 10_000), (Layout::Towns, 10_000), (Layout::Siege, 2000)]
+    {
+        let mut crowd = Workload::new(layout, players, Twist::None, 1);
+        let mut stage = crowd.stage(Dialect::Compact, standard_range(), 1).unwrap();
+        criterion.bench_function(&format!("tick/{layout:?} of {players}"), |bencher| {
+            let next = || {
+                crowd.advance();
+                (crowd.now, crowd.packets(Dialect::Compact))
+            };
+            bencher.iter_batched(
+                next,
+                |(now, packets)| {
+                    packets.iter().for_each(|(slot, sent, packet)| {
+                        stage.receive(*slot, packet, *sent, now).unwrap()
+                    });
+                    stage.tick(now, 0)
+                },
+                BatchSize::PerIteration,
+            );
+        });
+    }
+}
+
+criterion_group!(benches, motion, space, tick);
+criterion_main!(benches);

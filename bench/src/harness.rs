@@ -1,0 +1,279 @@
+//! One run: the same ticks through our interest management, each baseline, and our whole tick.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::time::Instant;
+
+use anyhow::ensure;
+use clap::value_parser;
+use nearcast_core::interest::{Interest, Range, Sight};
+use nearcast_core::{Slot, Workers};
+use nearcast_crowd::{Layout, SPEED, TICK_MS};
+use nearcast_proto::stage::Dialect;
+use serde::{Deserialize, Serialize};
+
+use crate::baselines::{Grid, Index, Kiddo, Rstar, Views};
+use crate::workload::{Twist, Workload, standard_range};
+
+/// The ticks before the clock starts. Everybody joins in the first.
+const WARM_UP: usize = 5;
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[arg(long, value_enum, default_value_t = Layout::Field)]
+    pub crowd: Layout,
+    /// [default: 2000 in a siege, and 10000 otherwise]
+    #[arg(long, value_parser = value_parser!(u32).range(1..=5_000_000))]
+    pub players: Option<u32>,
+    #[arg(long, default_value_t = 100, value_parser = value_parser!(u32).range(1..=100_000))]
+    pub ticks: u32,
+    #[arg(long, value_enum, default_value_t = Twist::None)]
+    pub twist: Twist,
+    /// For Nearcast. The baselines use one
+    #[arg(long, default_value_t = 1, value_parser = value_parser!(u32).range(1..=64))]
+    pub threads: u32,
+    /// The baselines have no such limit, so this leaves them out
+    #[arg(long)]
+    pub max_visible: Option<usize>,
+    /// The dialect of the whole tick is classic, not compact
+    #[arg(long)]
+    pub classic: bool,
+    #[arg(long)]
+    pub no_baselines: bool,
+    #[arg(long, default_value_t = 1)]
+    pub seed: u64,
+}
+
+/// Times are means per tick, unless they say otherwise.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Report {
+    pub crowd: Layout,
+    pub players: usize,
+    pub ticks: usize,
+    pub twist: Twist,
+    pub threads: usize,
+    pub mean_in_view: f64,
+    pub events_per_tick: f64,
+    pub interest_ms: BTreeMap<String, f64>,
+    pub worst_interest_ms: f64,
+    /// Reading the commands, judging them, moving, interest, and encoding every frame.
+    pub tick_ms: f64,
+    pub worst_tick_ms: f64,
+    pub bytes_per_player_per_second: f64,
+    /// Of the whole scene, with its buffers.
+    pub memory_per_entity: f64,
+    /// Of all that the whole tick sent, in order.
+    pub output_digest: String,
+}
+
+/// What a contender did in each tick.
+#[derive(Default)]
+struct Run {
+    ms: Vec<f64>,
+    /// How many entered, how many left, and the sum of a hash of each event.
+    events: Vec<(usize, usize, u64)>,
+}
+
+impl Run {
+    fn time<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        let started = Instant::now();
+        let result = work();
+        self.ms.push(started.elapsed().as_secs_f64() * 1000.0);
+        result
+    }
+
+    fn record(
+        &mut self,
+        entered: impl Iterator<Item = (u32, u32)>,
+        left: impl Iterator<Item = (u32, u32)>,
+    ) {
+        let add = |(count, sum): (usize, u64), event: (u32, u32)| {
+            (count + 1, sum.wrapping_add(hash(event)))
+        };
+        let ((entered, one), (left, other)) = (entered.fold((0, 0), add), left.fold((0, 0), add));
+        self.events.push((entered, left, one ^ other.rotate_left(1)));
+    }
+
+    fn mean(&self) -> f64 {
+        self.ms[WARM_UP..].iter().sum::<f64>() / self.ms[WARM_UP..].len() as f64
+    }
+
+    fn worst(&self) -> f64 {
+        self.ms[WARM_UP..].iter().copied().fold(0.0, f64::max)
+    }
+}
+
+fn hash(value: impl std::hash::Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}
+
+fn memory() -> usize {
+    memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem)
+}
+
+impl Options {
+    fn players(&self) -> usize {
+        self.players.unwrap_or(if self.crowd == Layout::Siege { 2000 } else { 10_000 }) as usize
+    }
+
+    fn workload(&self) -> Workload {
+        Workload::new(self.crowd, self.players(), self.twist, self.seed)
+    }
+
+    fn range(&self) -> Range {
+        Range { max_visible: self.max_visible, ..standard_range() }
+    }
+
+    fn all_ticks(&self) -> std::ops::Range<usize> {
+        0..WARM_UP + self.ticks as usize
+    }
+}
+
+pub fn run(options: &Options) -> anyhow::Result<Report> {
+    let (players, ticks) = (options.players(), options.ticks as usize);
+    ensure!(
+        options.crowd != Layout::Siege || players <= 20_000,
+        "a siege of more than 20,000 would not fit in memory"
+    );
+    // First, while the process has no freed memory to reuse.
+    let (whole, bytes, digest, held) = whole_tick(options)?;
+    let own = nearcast(options)?;
+    let mut interest_ms = BTreeMap::from([("nearcast".to_owned(), own.mean())]);
+    if !options.no_baselines && options.max_visible.is_none() {
+        for (name, run) in [
+            ("kiddo", baseline::<Kiddo>(options)),
+            ("rstar", baseline::<Rstar>(options)),
+            ("grid", baseline::<Grid>(options)),
+        ] {
+            let differs =
+                run.events.iter().zip(&own.events).position(|(theirs, ours)| theirs != ours);
+            ensure!(
+                differs.is_none(),
+                "{name} and nearcast disagree in tick {}",
+                differs.unwrap_or(0)
+            );
+            interest_ms.insert(name.to_owned(), run.mean());
+        }
+    }
+    let sum = |events: &[(usize, usize, u64)]| {
+        events.iter().fold((0, 0), |sum, tick| (sum.0 + tick.0, sum.1 + tick.1))
+    };
+    let (all, timed) = (sum(&own.events), sum(&own.events[WARM_UP..]));
+    Ok(Report {
+        crowd: options.crowd,
+        players,
+        ticks,
+        twist: options.twist,
+        threads: options.threads as usize,
+        mean_in_view: (all.0 - all.1) as f64 / players as f64,
+        events_per_tick: (timed.0 + timed.1) as f64 / ticks as f64,
+        interest_ms,
+        worst_interest_ms: own.worst(),
+        tick_ms: whole.mean(),
+        worst_tick_ms: whole.worst(),
+        bytes_per_player_per_second: bytes as f64 * 1000.0
+            / (players * ticks * TICK_MS as usize) as f64,
+        memory_per_entity: held as f64 / players as f64,
+        output_digest: format!("{digest:016x}"),
+    })
+}
+
+fn nearcast(options: &Options) -> anyhow::Result<Run> {
+    let (mut crowd, mut run, workers) =
+        (options.workload(), Run::default(), Workers::new(options.threads as usize)?);
+    let mut interest = Interest::new(options.range(), SPEED * TICK_MS as f64 / 1000.0);
+    let slots: Vec<Slot> = crowd
+        .positions
+        .iter()
+        .map(|&position| interest.insert(position, Sight::default()))
+        .collect();
+    for _ in options.all_ticks() {
+        crowd.advance();
+        run.time(|| {
+            workers.enter(|| {
+                interest.move_all(&workers, &crowd.moving, |slot| crowd.positions[slot.index()]);
+                interest.update(&workers);
+            })
+        });
+        let interest = &interest;
+        let events = |left: bool| {
+            slots.iter().flat_map(move |&observer| {
+                let changes = interest.changes(observer);
+                if left { changes.left } else { changes.entered }
+                    .iter()
+                    .map(move |target| (observer.0, target.0))
+            })
+        };
+        run.record(events(false), events(true));
+    }
+    Ok(run)
+}
+
+fn baseline<I: Index>(options: &Options) -> Run {
+    let (mut crowd, mut run, range) = (options.workload(), Run::default(), options.range());
+    let (mut index, mut views) = (I::default(), Views::new(options.players(), &range));
+    for _ in options.all_ticks() {
+        crowd.advance();
+        run.time(|| index.survey(&crowd.positions, range.leave_radius, &mut views));
+        run.record(views.entered.drain(..), views.left.drain(..));
+    }
+    run
+}
+
+/// Gives the times, the bytes sent, their digest, and the scene's memory.
+fn whole_tick(options: &Options) -> anyhow::Result<(Run, usize, u64, usize)> {
+    let (mut crowd, mut run, mut bytes, mut digest) = (options.workload(), Run::default(), 0, 0);
+    let (dialect, before) =
+        (if options.classic { Dialect::Classic } else { Dialect::Compact }, memory());
+    let mut stage = crowd.stage(dialect, options.range(), options.threads as usize)?;
+    for tick in options.all_ticks() {
+        crowd.advance();
+        let packets = crowd.packets(dialect);
+        let report = run.time(|| {
+            let received = packets.iter().try_for_each(|(slot, sent, packet)| {
+                stage.receive(*slot, packet, *sent, crowd.now)
+            });
+            received.map(|()| stage.tick(crowd.now, 1_800_000_000_000 + crowd.now.0))
+        })?;
+        ensure!(report.corrections == 0, "the scene refused a command of the crowd");
+        for delivery in stage.deliveries().filter(|_| tick >= WARM_UP) {
+            bytes += delivery.bytes.len();
+            digest = hash((digest, delivery.bytes));
+        }
+    }
+    Ok((run, bytes, digest, memory().saturating_sub(before)))
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Report {
+            crowd,
+            players,
+            ticks,
+            mean_in_view,
+            events_per_tick,
+            tick_ms,
+            worst_tick_ms,
+            ..
+        } = self;
+        writeln!(
+            out,
+            "{crowd:?}, {players} players, {ticks} ticks: {mean_in_view:.0} in view, {events_per_tick:.0} events a tick"
+        )?;
+        for (name, ms) in &self.interest_ms {
+            writeln!(
+                out,
+                "  interest, {name:9}{ms:10.3} ms {:7.1}×",
+                ms / self.interest_ms["nearcast"]
+            )?;
+        }
+        writeln!(out, "  worst interest     {:10.3} ms", self.worst_interest_ms)?;
+        writeln!(out, "  whole tick         {tick_ms:10.3} ms, worst {worst_tick_ms:.3}")?;
+        write!(
+            out,
+            "  {:.0} bytes per player per second, {:.0} bytes held per entity",
+            self.bytes_per_player_per_second, self.memory_per_entity
+        )
+    }
+}
