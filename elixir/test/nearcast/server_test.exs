@@ -1,0 +1,137 @@
+defmodule Nearcast.ServerTest do
+  use Nearcast.Test.Case
+
+  alias Nearcast.{Config, Gate, Scene}
+
+  @moduletag :tmp_dir
+
+  defp load(text, %{tmp_dir: directory}) do
+    path = Path.join(directory, "server.toml")
+    File.write!(path, text)
+    with {:error, message} <- Config.load(path), do: String.replace(message, path, "FILE")
+  end
+
+  test "the flags reach the scene" do
+    {_, port} =
+      Program.start_server(
+        ~w(--radius 100.5 --tick-ms 20 --max-speed 5 --spawn -1,2.5,3 --trust-clients --backend port)
+      )
+
+    [{ann, a}, {_, b}] = pair(port)
+    {:ok, client} = TestClient.connect(port, token: "")
+    assert_receive {^client, {:entered, _, {-1.0, 2.5, 3.0}}}
+    TestClient.move(a, {0, 0, 0}, {200, 0, 0})
+    assert_receive {^b, {:leave, ^ann}}
+  end
+
+  test "it runs on a node", %{tmp_dir: home} do
+    {node, _} = Program.start_node()
+    File.write!("#{home}/.erlang.cookie", "#{Node.get_cookie()}")
+    File.chmod!("#{home}/.erlang.cookie", 0o400)
+    {_, port} = Program.start_server(["--backend", "node:#{node}"], ["env", "HOME=#{home}"])
+    pair(port)
+    assert :gen_server.call({:nearcast, node}, {:count_handles, []}) == {:ok, 1}
+  end
+
+  test "a bad flag is named" do
+    taken = start_gate(:nowhere)
+
+    for {args, message} <- [
+          {"--radius far", ~s(--radius must be a number from 0.001 to 1000000000, not "far")},
+          {"--spawn 1,2", "--spawn must be three numbers"},
+          {"--ip 0.0.0.0", "--ip is beyond loopback"},
+          {"--raduis 5", "--raduis"},
+          {"--config nowhere.toml", "nowhere.toml: No such file"},
+          {"--port #{taken}", "cannot listen on 127.0.0.1:#{taken}: address already in use"}
+        ] do
+      assert {output, 1} =
+               System.cmd("mix", ["nearcast.server" | String.split(args)],
+                 env: [{"MIX_ENV", "test"}],
+                 stderr_to_stdout: true
+               )
+
+      assert output =~ message
+    end
+  end
+
+  test "the example file serves its scenes, gates and metrics", %{tmp_dir: directory} do
+    path = Path.join(directory, "server.toml")
+
+    File.write!(
+      path,
+      String.replace(File.read!(workspace("examples/server.toml")), ~r/port = \d+/, "port = 0")
+    )
+
+    {server, port} = Program.start_server(["--config", path])
+    [_, metrics] = Program.await_line(server, ~r/^metrics at (.*)/)
+    pair(port)
+    assert {:ok, {{_, 200, _}, _, body}} = :httpc.request(to_charlist(metrics))
+    assert "#{body}" =~ ~s(nearcast_players{scene="town"} 2\n)
+    assert "#{body}" =~ ~s(nearcast_players{scene="arena"} 0\n)
+  end
+
+  test "a file reads the same however it was saved", context do
+    text =
+      ~s([[scene]]\nname = "a"\nradius = 500.0\ntick_ms = 50.0\nspawn = [0, 0.5, 9]\n\n[[gate]]\nscene = "a"\n)
+
+    expected =
+      {:ok, [{Scene, name: :a, radius: 500, spawn: {0, 0.5, 9}, tick_ms: 50}, {Gate, scene: :a}]}
+
+    for variant <- [
+          text,
+          "\uFEFF" <> text,
+          String.replace(text, "\n", "\r\n"),
+          String.replace(text, ".0", ""),
+          String.trim(text)
+        ],
+        do: assert(load(variant, context) == expected)
+  end
+
+  test "a mistake in a file names the key and the line", context do
+    for {text, message} <- [
+          {~s([[scene]]\nname = "a"\nraduis = 5),
+           ~s(FILE, line 3: "raduis" is not one of the options: name, radius)},
+          {~s([[scene]]\nname = "a"\n\nradius = -5),
+           "FILE, line 4: radius must be a number from"},
+          {~s([[scene]]\nname = "a"\nradius = nan),
+           "FILE, line 3: radius must be a number from 0.001 to 1000000000, not nan"},
+          {~s(\n[[scene]]\nradius = 5), "FILE, line 2: name is required"},
+          {~s([[scene]]\nname = "a"\n[[scene]]\nname = "a"),
+           "FILE, line 4: name is that of an earlier scene"},
+          {~s([[gate]]\nscene = "a"\nhandler = "Nobody"),
+           "FILE, line 3: handler must be a module that exists"},
+          {~s([[gate]]\nscene = "a"\ncertfile = "x.pem"),
+           ~s(FILE, line 3: certfile names no file: "x.pem")},
+          {~s([[scenes]]\nname = "a"), "line 1"},
+          {~s([[scene]]\nname = a), "line 2"},
+          {<<255, 254, ?a, 0>>, "FILE: it is not UTF-8"},
+          {"# nothing", "FILE: it has no [[scene]]"}
+        ],
+        do: assert(load(text, context) =~ message)
+  end
+
+  test "figures reach stats, Prometheus and :telemetry, and a name stays text" do
+    Process.register(self(), :telemetry_listener)
+
+    Code.compile_string(
+      "defmodule :telemetry do def execute(e, m, d), do: Process.whereis(:telemetry_listener) && Process.send_after(:telemetry_listener, {e, m, d}, 0) end"
+    )
+
+    on_exit(fn -> :code.delete(:telemetry) end)
+    scene = start_scene(name: "a \"b\"\n")
+    [{ann, a}, _] = pair(start_gate(scene))
+    TestClient.move(a, {9000, 0, 0})
+    assert_receive {[:nearcast, :player, :violation], %{count: 1}, %{cid: ^ann, rule: :too_fast}}
+    assert_receive {[:nearcast, :scene, :tick], %{players: 2, corrections: 1}, %{scene: ^scene}}
+    Nearcast.kick(ann, :cheat)
+    assert_receive {[:nearcast, :connection, :closed], _, %{cid: ^ann, cause: :kicked}}
+
+    assert {:ok, %{players: 1, corrections: 1, closures: %{kicked: 1}, bytes: bytes}} =
+             Nearcast.stats(scene)
+
+    assert bytes > 100
+
+    assert Nearcast.Metrics.render() =~
+             ~S(nearcast_closures_total{scene="a \"b\"\n",cause="kicked"} 1)
+  end
+end
