@@ -13,7 +13,7 @@ defmodule Nearcast.Relay do
   @doc "Never waits. False if the node is down or its link is full."
   @spec forward(node(), [part()]) :: boolean()
   def forward(node, parts),
-    do: :erlang.send({__MODULE__, node}, {:tick, parts}, [:noconnect, :nosuspend]) == :ok
+    do: :erlang.send({__MODULE__, node}, {:tick, self(), parts}, [:noconnect, :nosuspend]) == :ok
 
   @spec hand_out(part()) :: term()
   def hand_out({pid, message}), do: send(pid, message)
@@ -27,9 +27,15 @@ defmodule Nearcast.Relay do
   end
 
   @impl true
-  @spec handle_info({:tick, [part()]}, nil) :: {:noreply, nil}
-  def handle_info({:tick, parts}, nil) do
+  @spec handle_info({:tick, pid(), [part()]}, nil) :: {:noreply, nil}
+  def handle_info({:tick, ticker, parts}, nil) do
     Enum.each(parts, &hand_out/1)
+    answer = {:relayed, node()}
+
+    # One full link must not hold up the scenes on other nodes.
+    if :erlang.send(ticker, answer, [:noconnect, :nosuspend]) == :nosuspend,
+      do: spawn(fn -> send(ticker, answer) end)
+
     {:noreply, nil}
   end
 end

@@ -201,6 +201,11 @@ defmodule Nearcast.TestClient do
   defp hear({:goodbye, goodbye}, state), do: tell(state, {:goodbye, goodbye.reason})
   defp hear({:heartbeat, _}, state), do: state
 
+  defp record({:enter, key, cid, location, velocity}, state) do
+    state = record({:enter, key, cid, location}, state)
+    if velocity == {0, 0, 0}, do: state, else: record({:move, key, velocity}, state)
+  end
+
   defp record({:enter, key, cid, location}, state) do
     if is_map_key(state.view, key), do: raise("#{cid} entered twice")
     tell(put_in(state.view[key], cid), {:enter, cid, location})

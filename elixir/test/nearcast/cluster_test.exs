@@ -51,21 +51,23 @@ defmodule Nearcast.ClusterTest do
     [one, two] = nodes(2)
     scene(one, :town)
     [{ann, a}, {bo, _}] = pair(Cluster.start_gate(two, :town))
-    {local, frozen} = {unique(), Cluster.os_pid(two)}
+    {local, frozen, name} = {unique(), Cluster.os_pid(two), node_of(two)}
     client = enter(Cluster.start_gate(one, :town), local)
     Program.signal(frozen, "STOP")
     on_exit(fn -> System.cmd("sh", ["-c", "kill -CONT #{frozen}"], stderr_to_stdout: true) end)
     ticker = call(one, Nearcast.Scene, :whereis, [:town])
 
     eventually(fn ->
-      for _ <- 1..10, do: :ok = call(one, :push, [bo, :binary.copy("x", 60_000)])
-      call(one, :sys, :get_state, [ticker]).backlog != %{}
+      :ok = call(one, :push, [bo, :binary.copy("x", 60_000)])
+      call(one, :sys, :get_state, [ticker]).links[name].resyncs != []
     end)
 
     TestClient.move(client, {600, 0, 0})
     assert_receive {^client, {:result, _, :ok}}
     TestClient.leave(client)
-    eventually(fn -> call(one, :position, [local]) == {:error, :not_found} end)
+    eventually(fn -> call(one, :whereis, [local]) == nil end)
+    late = enter(Cluster.start_gate(one, :town), unique())
+    TestClient.leave(late)
     :ok = call(one, :spawn_npcs, [:town, [{-1, {0, 0, 90}, []}]])
     Program.signal(frozen, "CONT")
     eventually(fn -> TestClient.view(a) == [-1, bo] end)

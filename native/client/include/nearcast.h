@@ -134,7 +134,8 @@ enum NearcastResult nearcast_leave(struct NearcastClient *client);
 // The player's own character, its queue, and its clocks.
 enum NearcastResult nearcast_state(struct NearcastClient *client, struct NearcastState *out);
 
-// Writes up to `capacity` of those in view, and how many there are in all.
+// Writes up to `capacity` of those in view, and how many there are in all. With a capacity of
+// zero, `out` may be null.
 enum NearcastResult nearcast_others(struct NearcastClient *client,
                                     struct NearcastEntity *out,
                                     size_t capacity,

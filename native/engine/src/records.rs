@@ -19,7 +19,7 @@ pub fn read<H: Host>(host: &H, list: H::In, effort: &mut Effort) -> Outcome<H> {
     while !input.is_empty() {
         records.push(match codec.read(&mut input).map_err(|_| Fault::Named("bad_record"))? {
             Record::Enter { slot, cid, motion } => {
-                (Atom("enter"), slot.index(), cid, motion.position).write(host)
+                (Atom("enter"), slot.index(), cid, motion.position, motion.velocity).write(host)
             }
             Record::Move { slot, update } => {
                 (Atom("move"), slot.index(), update.motion.velocity).write(host)

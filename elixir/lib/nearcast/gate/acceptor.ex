@@ -1,13 +1,30 @@
 defmodule Nearcast.Gate.Acceptor do
   @moduledoc false
   # Accepts sockets for the listener that starts it, until the listening socket is closed.
+  #
+  # It holds a few file descriptors while it accepts, and gives them up when there are no others.
+  # So clients cannot take the last ones, which the VM needs to load a module or save a player.
 
   @back_off_ms 100
+  @reserve 16
 
   @spec start_link(:gen_tcp.socket()) :: pid()
   def start_link(socket) do
     listener = self()
-    spawn_link(fn -> accept(socket, listener) end)
+    spawn_link(fn -> run(socket, listener) end)
+  end
+
+  defp run(listening, listener) do
+    reserve = for _ <- 1..@reserve, {:ok, file} <- [:file.open("/dev/null", [:raw])], do: file
+    reason = accept(listening, listener)
+    Enum.each(reserve, &:file.close/1)
+
+    # Those who wait stay in the kernel's backlog until something is freed.
+    if reason != :closed do
+      Nearcast.Log.write(:error, :accept, nil, "cannot accept a connection: #{reason}")
+      Process.sleep(@back_off_ms)
+      run(listening, listener)
+    end
   end
 
   defp accept(listening, listener) do
@@ -20,14 +37,8 @@ defmodule Nearcast.Gate.Acceptor do
       {:error, reason} when reason in [:econnaborted, :econnreset, :enotconn] ->
         accept(listening, listener)
 
-      # Those who wait stay in the kernel's backlog until something is freed.
-      {:error, reason} when reason in [:emfile, :enfile, :enobufs, :enomem, :system_limit] ->
-        Nearcast.Log.write(:error, :accept, nil, "cannot accept a connection: #{reason}")
-        Process.sleep(@back_off_ms)
-        accept(listening, listener)
-
-      {:error, :closed} ->
-        :ok
+      {:error, reason} when reason in ~w(closed emfile enfile enobufs enomem system_limit)a ->
+        reason
     end
   end
 

@@ -25,11 +25,6 @@ defmodule Nearcast.Gate.Listener do
   @impl true
   @spec init(map()) :: {:ok, state()} | {:stop, term()}
   def init(gate) do
-    # With no file descriptor left, no module can be loaded either.
-    :code.ensure_modules_loaded(
-      Enum.flat_map([:nearcast, :logger], &Application.spec(&1, :modules))
-    )
-
     case :gen_tcp.listen(gate.port, socket_options(gate)) do
       {:ok, socket} ->
         {:ok, address} = :inet.sockname(socket)

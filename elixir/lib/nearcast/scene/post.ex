@@ -1,21 +1,15 @@
 defmodule Nearcast.Scene.Post do
   @moduledoc false
-  # Sends out what a tick produced: directly on this node, and as one message to each other node.
-  #
-  # That message is never waited for. If a node cannot take it, its clients have missed frames, so
-  # they get no more until their owners have been told to seat them afresh.
+  # Sends out what a tick produced: directly on this node, and through one `Link` to each other.
 
   alias Nearcast.Relay
-  alias Nearcast.Scene.Cast
+  alias Nearcast.Scene.{Cast, Link}
 
-  @typedoc "By node: the messages that it has yet to take, newest first."
-  @type backlog :: %{node() => [Relay.part()]}
+  @type links :: %{node() => Link.t()}
 
-  @max_backlog 50_000
-
-  @spec deliver(Cast.t(), backlog(), list(), list(), list()) :: {Cast.t(), backlog()}
-  def deliver(cast, backlog, deliveries, events, checkpoints) do
-    parcels = frames(deliveries, cast.bodies, backlog)
+  @spec deliver(Cast.t(), links(), list(), list(), list()) :: {Cast.t(), links()}
+  def deliver(cast, links, deliveries, events, checkpoints) do
+    parcels = frames(deliveries, cast.bodies, Map.new(links, fn {node, _} -> {node, []} end))
 
     parcels =
       Enum.reduce(checkpoints, parcels, fn {cid, position}, parcels ->
@@ -25,11 +19,28 @@ defmodule Nearcast.Scene.Post do
 
     {cast, parcels} = Enum.reduce(events, {cast, parcels}, &event/2)
 
-    Enum.reduce(parcels, {cast, %{}}, fn {node, parts}, {cast, backlog} ->
-      if Relay.forward(node, :lists.reverse(parts)),
-        do: {cast, backlog},
-        else: fall_behind(cast, backlog, node, parts)
+    Enum.reduce(parcels, {cast, links}, fn {node, parts}, {cast, links} ->
+      link = Link.post(links[node] || Link.open(node), parts)
+
+      if Link.overdue?(link),
+        do: cut_off(cast, links, link),
+        else: {cast, Map.put(links, node, link)}
     end)
+  end
+
+  @doc "A relay has gone, and with it whatever was on its way."
+  @spec lose(Cast.t(), links(), node()) :: {Cast.t(), links()}
+  def lose(cast, links, node) do
+    {link, links} = Map.pop!(links, node)
+    if node in Node.list(), do: cut_off(cast, links, Link.reopen(link)), else: {cast, links}
+  end
+
+  # That node's clients have missed frames, so they get no more until they are seated afresh.
+  defp cut_off(cast, links, %{node: node} = link) do
+    behind = for {_, %{outlet: {pid, _}}} = entry when node(pid) == node <- cast.bodies, do: entry
+    bodies = Enum.into(behind, cast.bodies, fn {cid, body} -> {cid, %{body | outlet: nil}} end)
+    resyncs = for {_, body} <- behind, do: {body.owner, {:scene_event, body.item, :resync}}
+    {%{cast | bodies: bodies}, Map.put(links, node, Link.shed(link, resyncs))}
   end
 
   defp frames([], _bodies, parcels), do: parcels
@@ -68,16 +79,4 @@ defmodule Nearcast.Scene.Post do
   end
 
   defp route(parcels, part), do: Map.update(parcels, node(elem(part, 0)), [part], &[part | &1])
-
-  defp fall_behind(cast, backlog, node, parts) do
-    cut_off =
-      for {_, %{outlet: {pid, _}}} = entry when node(pid) == node <- cast.bodies, do: entry
-
-    bodies = Enum.into(cut_off, cast.bodies, fn {cid, body} -> {cid, %{body | outlet: nil}} end)
-    resyncs = for {_, body} <- cut_off, do: {body.owner, {:scene_event, body.item, :resync}}
-    messages = for {_pid, message} = part when elem(message, 0) != :deliver <- parts, do: part
-    {urgent, rest} = Enum.split_with(resyncs ++ messages, &match?({_, {_, _, :resync}}, &1))
-    kept = if node in Node.list(:connected), do: urgent ++ Enum.take(rest, @max_backlog), else: []
-    {%{cast | bodies: bodies}, if(kept == [], do: backlog, else: Map.put(backlog, node, kept))}
-  end
 end

@@ -5,12 +5,12 @@ defmodule Nearcast.Scene.Ticker do
 
   use GenServer
 
-  alias Nearcast.Scene.{Cast, Post, World}
+  alias Nearcast.Scene.{Cast, Link, Post, World}
 
   @type state :: %{
           options: map(),
           cast: Cast.t(),
-          backlog: Post.backlog(),
+          links: Post.links(),
           epoch: integer(),
           due: integer(),
           stats: map()
@@ -59,7 +59,7 @@ defmodule Nearcast.Scene.Ticker do
          :yes <- :global.register_name(name, self(), &__MODULE__.resolve/3) do
       Nearcast.Warden.clean_up_after(&Nearcast.Directory.forget/1)
       stats = Map.new(@counters, &{&1, 0})
-      state = %{options: options, cast: %Cast{world: world}, backlog: %{}, due: 0, stats: stats}
+      state = %{options: options, cast: %Cast{world: world}, links: %{}, due: 0, stats: stats}
       {:ok, state |> Map.put(:epoch, System.os_time()) |> schedule()}
     else
       :no -> {:stop, {:shutdown, :name_taken}}
@@ -97,14 +97,22 @@ defmodule Nearcast.Scene.Ticker do
     started = System.monotonic_time(:microsecond)
     {{deliveries, events, checkpoints, corrections, bytes}, world} = World.tick(state.cast.world)
     cast = %{state.cast | world: world}
-    {cast, backlog} = Post.deliver(cast, state.backlog, deliveries, events, checkpoints)
+    {cast, links} = Post.deliver(cast, state.links, deliveries, events, checkpoints)
     took = System.monotonic_time(:microsecond) - started
-    next = schedule(%{state | cast: cast, backlog: backlog})
+    next = schedule(%{state | cast: cast, links: links})
     skipped = div(next.due - state.due, state.options.tick_ms) - 1
     tick = %{tick_us: took, skipped_ticks: skipped, bytes: bytes, corrections: corrections}
     measurements = Map.put(tick, :players, cast.players)
     Nearcast.Stats.emit([:scene, :tick], measurements, %{scene: state.options.name})
     {:noreply, %{next | stats: count(state.stats, tick)}}
+  end
+
+  def handle_info({:relayed, node}, state) when is_map_key(state.links, node),
+    do: {:noreply, update_in(state.links[node], &Link.answered/1)}
+
+  def handle_info({:DOWN, _monitor, :process, {Nearcast.Relay, node}, _reason}, state) do
+    {cast, links} = Post.lose(state.cast, state.links, node)
+    {:noreply, %{state | cast: cast, links: links}}
   end
 
   def handle_info({:DOWN, monitor, :process, _pid, _reason}, state),

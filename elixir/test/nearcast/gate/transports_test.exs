@@ -32,7 +32,7 @@ defmodule Nearcast.Gate.TransportsTest do
     eventually(fn -> closures(scene) == %{bad_handshake: 1} end)
 
     args =
-      ~w(s_client -quiet -no_ign_eof -nocommands -verify_quiet -verify_return_error -connect 127.0.0.1:#{port} -CAfile) ++
+      ~w(s_client -servername localhost -quiet -no_ign_eof -nocommands -verify_quiet -verify_return_error -connect 127.0.0.1:#{port} -CAfile) ++
         [tls[:certfile]]
 
     client =

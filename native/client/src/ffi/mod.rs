@@ -223,7 +223,8 @@ pub unsafe extern "C" fn nearcast_state(
     })
 }
 
-/// Writes up to `capacity` of those in view, and how many there are in all.
+/// Writes up to `capacity` of those in view, and how many there are in all. With a capacity of
+/// zero, `out` may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn nearcast_others(
     client: Option<&mut NearcastClient>,
@@ -232,6 +233,7 @@ pub unsafe extern "C" fn nearcast_others(
     count: *mut usize,
 ) -> NearcastResult {
     with(client, |own| unsafe {
+        given((!out.is_null() || capacity == 0).then_some(()))?;
         put(count, || own.client.others(own.now).count())?;
         let mut others = own.client.others(own.now).take(capacity).enumerate();
         others.try_for_each(|(index, other)| {

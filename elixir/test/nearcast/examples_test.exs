@@ -1,0 +1,45 @@
+defmodule Nearcast.ExamplesTest do
+  use Nearcast.Test.Case, async: true
+
+  @moduletag :tmp_dir
+
+  defp build(compiler, source, library, %{tmp_dir: directory}) do
+    program = Path.join(directory, "program")
+
+    args =
+      ~w(-Wall -Wextra -Werror -I native/client/include #{source} #{workspace("target/release/#{library}")} -o)
+
+    assert {"", 0} =
+             System.cmd(compiler, args ++ [program], cd: workspace(""), stderr_to_stdout: true)
+
+    program
+  end
+
+  for library <- ["libnearcast_client.a", "libnearcast_client.so"] do
+    test "the C++ example plays against the server with #{library}", context do
+      port = start_gate(start_scene(tick_ms: 100))
+
+      assert {output, 0} =
+               System.cmd(build("c++", "examples/cpp/character.cpp", unquote(library), context), [
+                 "127.0.0.1:#{port}"
+               ])
+
+      assert output =~ "1 command in the queue\n"
+      assert output =~ "both agree where\n0 corrections\n"
+    end
+  end
+
+  test "the C ABI refuses null pointers and bad numbers", context do
+    assert System.cmd(
+             build("cc", "elixir/test/support/bad_arguments.c", "libnearcast_client.so", context),
+             []
+           ) == {"", 0}
+  end
+
+  test "the Erlang example finds the neighbour" do
+    assert System.cmd("escript", [
+             workspace("examples/erlang/neighbours.escript"),
+             Program.engine()
+           ]) == {"near 1: [2]\n", 0}
+  end
+end

@@ -1,0 +1,55 @@
+defmodule Playground.Meadow do
+  @moduledoc "The world's own life: villagers who wander, a dragon, and a spring that gives haste."
+
+  use GenServer
+
+  @dragon -1
+  @half_width 8000
+  @remarks ["Lovely day.", "Seen the dragon?", "Try the spring.", "Mind the lag."]
+
+  @spec start_link(non_neg_integer()) :: GenServer.on_start()
+  def start_link(villagers), do: GenServer.start_link(__MODULE__, villagers)
+
+  @impl true
+  @spec init(non_neg_integer()) :: {:ok, [Nearcast.cid()]}
+  def init(count) do
+    villagers =
+      for number <- 1..count//1, do: {@dragon - number, anywhere(), metadata: "villager"}
+
+    npcs = [{@dragon, {3800, -1500, 0}, metadata: "dragon Dragon", seen_from: 12_000} | villagers]
+    :ok = Nearcast.spawn_npcs(:meadow, npcs)
+    :ok = Nearcast.add_zone(:meadow, :spring, {:sphere, {-1900, 900, 0}, 700})
+    cids = Enum.map(npcs, &elem(&1, 0))
+    Enum.each(cids, &wander/1)
+    :timer.send_interval(500, :bustle)
+    {:ok, cids}
+  end
+
+  @impl true
+  @spec handle_info(term(), [Nearcast.cid()]) :: {:noreply, [Nearcast.cid()]}
+  def handle_info({:nearcast, event}, cids) do
+    case event do
+      {:arrived, cid} -> wander(cid)
+      # For a villager these give {:error, :not_a_player}, and nothing happens.
+      {:zone_entered, :spring, cid} -> Nearcast.set_max_speed(cid, 1200)
+      {:zone_left, :spring, cid} -> Nearcast.set_max_speed(cid, 600)
+    end
+
+    {:noreply, cids}
+  end
+
+  # A knock-back ends a path, so those who stand are set going again.
+  def handle_info(:bustle, cids) do
+    Nearcast.broadcast(Enum.random(cids), "say #{Enum.random(@remarks)}")
+
+    for cid <- Enum.take_random(cids, 40),
+        Nearcast.velocity(cid) == {:ok, {0, 0, 0}},
+        do: wander(cid)
+
+    {:noreply, cids}
+  end
+
+  defp wander(cid), do: Nearcast.follow(cid, [anywhere(), anywhere()], 150 + :rand.uniform(350))
+  defp anywhere, do: {coordinate(), coordinate(), 0}
+  defp coordinate, do: :rand.uniform(2 * @half_width) - @half_width
+end

@@ -1,0 +1,89 @@
+defmodule Playground.Player do
+  @moduledoc "One visitor. Messages in both directions are text: a word, a space, and the rest."
+
+  @behaviour Nearcast.Handler
+
+  @type state :: %{name: String.t(), zapped_at: integer()}
+
+  @zap_range 2000
+  @zap_cooldown_ms 400
+
+  # A real game would check a Nearcast.Token here. This one takes the token for a name.
+  @impl true
+  @spec authenticate(Nearcast.Handler.credentials()) ::
+          {:ok, Nearcast.cid(), state()} | {:error, atom()}
+  def authenticate(%{token: name}) do
+    cid = System.unique_integer([:positive]) + 1_000_000_000
+    {:ok, cid, %{name: clip(name, 24), zapped_at: now() - @zap_cooldown_ms}}
+  end
+
+  def authenticate(_classic), do: {:error, :compact_only}
+
+  @impl true
+  @spec join(Nearcast.cid(), state()) :: {:ok, state(), keyword()}
+  def join(_cid, state) do
+    send(self(), :report)
+    location = {:rand.uniform(1200) - 600, :rand.uniform(1200) - 600, 0}
+    {:ok, state, location: location, metadata: "player #{state.name}"}
+  end
+
+  @impl true
+  @spec handle_message(Nearcast.cid(), binary(), state()) :: Nearcast.Handler.result()
+  def handle_message(cid, "say " <> text, state) do
+    Nearcast.broadcast(cid, "say #{clip(text, 120)}")
+    {:ok, state}
+  end
+
+  def handle_message(cid, "root", state) do
+    Nearcast.root(cid, 2000)
+    {:ok, state}
+  end
+
+  def handle_message(cid, "zap " <> degrees, state) when byte_size(degrees) <= 4 do
+    with true <- now() - state.zapped_at >= @zap_cooldown_ms,
+         {degrees, ""} <- Integer.parse(degrees),
+         {:ok, from} <- Nearcast.position(cid) do
+      zap(cid, from, degrees)
+      {:ok, %{state | zapped_at: now()}}
+    else
+      _ -> {:ok, state}
+    end
+  end
+
+  def handle_message(_cid, _unknown, state), do: {:ok, state}
+
+  @impl true
+  @spec handle_violation(Nearcast.cid(), atom(), pos_integer(), state()) ::
+          Nearcast.Handler.result()
+  def handle_violation(_cid, rule, count, state),
+    do: {:reply, "violation #{count} #{rule}", state}
+
+  @impl true
+  @spec handle_info(Nearcast.cid(), :report, state()) :: Nearcast.Handler.result()
+  def handle_info(_cid, :report, state) do
+    Process.send_after(self(), :report, 1000)
+
+    case Nearcast.stats(:meadow) do
+      {:ok, stats} -> {:reply, "stats #{stats.tick_us} #{stats.players + stats.npcs}", state}
+      {:error, _restarting} -> {:ok, state}
+    end
+  end
+
+  # The target is judged where this player saw it, however slow the line.
+  defp zap(cid, from, degrees) do
+    {x, y} = {:math.cos(degrees * :math.pi() / 180), :math.sin(degrees * :math.pi() / 180)}
+    Nearcast.broadcast(cid, "zap #{degrees}")
+
+    with {:ok, [target | _]} <-
+           Nearcast.hits_as_seen(cid, {:ray, from, {x, y, 0}, @zap_range, 90}),
+         do: Nearcast.knock_back(target, {2000 * x, 2000 * y, 0}, 300)
+  end
+
+  defp clip(text, length) do
+    if String.valid?(text),
+      do: text |> String.codepoints() |> Enum.take(length) |> Enum.join(),
+      else: "?"
+  end
+
+  defp now, do: System.monotonic_time(:millisecond)
+end

@@ -1,0 +1,116 @@
+// Draws the meadow. Names and chat reach the canvas through fillText only.
+
+const SPRING = { x: -1900, y: 900, radius: 700 };
+const EDGE = 15_000;
+const ZAP_RANGE = 2000;
+const FADE_MS = 900;
+const BUBBLE_MS = 5000;
+const LOOKS = {
+  villager: { colour: "#8fa8c8", size: 5 },
+  bot: { colour: "#b79cff", size: 4 },
+  player: { colour: "#ff8ad8", size: 8 },
+  dragon: { colour: "#ff7b4f", size: 16 },
+};
+
+export class Painter {
+  /** @param {HTMLCanvasElement} canvas */
+  constructor(canvas) {
+    const style = getComputedStyle(canvas);
+    this.colour = (name) => style.getPropertyValue(`--${name}`);
+    this.canvas = canvas;
+    this.pen = canvas.getContext("2d");
+  }
+
+  /** `self` is the player's own figure, and `figures` the others, those who have just left too. */
+  paint(state, self, figures, now) {
+    this.#frame(self.position, state.leaveRadius);
+    this.#ground(state);
+    for (const figure of figures) this.#other(figure, now);
+    this.#circle(state.authoritative, 13, { stroke: this.colour("authoritative"), width: 2 });
+    this.#circle(self.position, 8, { fill: this.colour("predicted") });
+    if (state.locked) this.#circle(self.position, 19, { stroke: this.colour("leaving"), width: 3, dash: [3, 4] });
+    for (const figure of [...figures, self]) this.#captions(figure, now);
+  }
+
+  #frame(centre, reach) {
+    const { canvas, pen } = this;
+    [this.width, this.height, this.centre] = [canvas.clientWidth, canvas.clientHeight, centre];
+    const [width, height] = [this.width, this.height].map((length) => Math.round(length * devicePixelRatio));
+    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    this.scale = Math.min(this.width, this.height) / (2.12 * reach);
+    pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    pen.clearRect(0, 0, this.width, this.height);
+    Object.assign(pen, { textAlign: "center", textBaseline: "middle", font: "13px system-ui, sans-serif" });
+  }
+
+  #ground({ authoritative, radius, leaveRadius }) {
+    this.#circle(authoritative, radius * this.scale, { fill: "#13233a", stroke: "#4fd6ff88" });
+    this.#circle(authoritative, leaveRadius * this.scale, { stroke: "#ff6b8166", dash: [5, 6] });
+    for (let at = -EDGE; at <= EDGE; at += 1000) {
+      const stroke = Math.abs(at) === EDGE ? "#8a9db6" : "#8a9db618";
+      this.#line({ x: at, y: -EDGE }, { x: at, y: EDGE }, { stroke });
+      this.#line({ x: -EDGE, y: at }, { x: EDGE, y: at }, { stroke });
+    }
+    this.#circle(SPRING, SPRING.radius * this.scale, { fill: "#5ee6a018", stroke: "#5ee6a066" });
+    this.#text("spring of haste", SPRING, 0, "#5ee6a0aa");
+  }
+
+  #other({ kind, position, velocity, enteredAt, leftAt }, now) {
+    const { colour, size } = LOOKS[kind] ?? LOOKS.bot;
+    const age = Math.min((now - (leftAt ?? enteredAt)) / FADE_MS, 1);
+    this.pen.globalAlpha = 1 - age;
+    this.#circle(position, size + 3 + 12 * age, { stroke: this.colour(leftAt ? "leaving" : "entering"), width: 2 });
+    this.pen.globalAlpha = 1;
+    if (leftAt) return;
+    const tail = { x: position.x - velocity.x * 0.4, y: position.y - velocity.y * 0.4 };
+    this.#line(tail, position, { stroke: `${colour}44`, width: size });
+    this.#circle(position, size, { fill: colour });
+  }
+
+  #captions({ kind, name, position, said, zapped, leftAt }, now) {
+    if (leftAt) return;
+    if (name) this.#text(name, position, LOOKS[kind].size + 16, this.colour("text"));
+    if (now - zapped?.at < 250) {
+      const tip = { x: position.x + ZAP_RANGE * Math.cos(zapped.angle), y: position.y + ZAP_RANGE * Math.sin(zapped.angle) };
+      this.#line(position, tip, { stroke: "#fff3a0", width: 5 - (now - zapped.at) / 60 });
+    }
+    if (now - said?.at < BUBBLE_MS) {
+      const [x, y] = this.#project(position);
+      const width = Math.min(this.pen.measureText(said.text).width, 480) + 20;
+      this.#shape({ fill: "#eef4fc" }, (pen) => {
+        pen.roundRect(x - width / 2, y - 46, width, 26, 13);
+        pen.moveTo(x + 6, y - 21);
+        pen.lineTo(x, y - 13);
+        pen.lineTo(x - 6, y - 21);
+      });
+      this.#text(said.text, position, -33, this.colour("night"));
+    }
+  }
+
+  #project({ x, y }) {
+    return [this.width / 2 + (x - this.centre.x) * this.scale, this.height / 2 + (y - this.centre.y) * this.scale];
+  }
+
+  #text(text, position, drop, colour) {
+    const [x, y] = this.#project(position);
+    this.pen.fillStyle = colour;
+    this.pen.fillText(text, x, y + drop, 480);
+  }
+
+  #circle(centre, pixels, style) {
+    this.#shape(style, (pen) => pen.arc(...this.#project(centre), pixels, 0, 2 * Math.PI));
+  }
+
+  #line(from, to, style) {
+    this.#shape(style, (pen) => [from, to].forEach((point) => pen.lineTo(...this.#project(point))));
+  }
+
+  #shape({ fill, stroke, width = 1, dash = [] }, trace) {
+    const pen = Object.assign(this.pen, { fillStyle: fill, strokeStyle: stroke, lineWidth: width, lineCap: "round" });
+    pen.setLineDash(dash);
+    pen.beginPath();
+    trace(pen);
+    if (fill) pen.fill();
+    if (stroke) pen.stroke();
+  }
+}

@@ -1,0 +1,83 @@
+export interface Vector {
+  x: number;
+  y: number;
+  z: number;
+}
+
+/** A missing z is zero. */
+export type VectorLike = { x: number; y: number; z?: number };
+
+/** Somebody to draw, as of now. */
+export interface Entity {
+  cid: bigint;
+  position: Vector;
+  velocity: Vector;
+}
+
+export interface State extends Entity {
+  /** `position` without the blending of a correction. */
+  predicted: Vector;
+  /** Where the commands that the server has acknowledged lead by now. */
+  authoritative: Vector;
+  maxSpeed: number;
+  radius: number;
+  leaveRadius: number;
+  /** Milliseconds on the scene's clock. */
+  serverTime: number;
+  roundTrip: number;
+  /** How many commands wait for their acknowledgement. */
+  queueLength: number;
+  /** Rooted, or being knocked back. */
+  locked: boolean;
+}
+
+export interface Events {
+  /** The player is in a scene: at first, after a transfer, and after it has resumed. */
+  placed: { cid: bigint };
+  enter: { cid: bigint };
+  leave: { cid: bigint };
+  /** Somebody in view has been teleported. */
+  snap: { cid: bigint };
+  metadata: { cid: bigint; bytes: Uint8Array };
+  message: { from: bigint | null; bytes: Uint8Array };
+  /** The server has overruled the player, by a forced move or for the rule that it names. */
+  corrected: { cause: string };
+  /** If `retry` is set, the client connects again and resumes by itself. */
+  closed: { reason: string; retry: boolean };
+}
+
+export interface Options {
+  token?: string | Uint8Array;
+  /** The bytes of nearcast.wasm. By default it is fetched from beside nearcast.js. */
+  wasm?: BufferSource;
+  /** In place of `new WebSocket(url)`. */
+  openSocket?: (url: string) => WebSocket;
+}
+
+export interface Client {
+  readonly bytesReceived: number;
+  /** Returns a function that removes the listener. */
+  on<Type extends keyof Events>(type: Type, listener: (event: Events[Type]) => void): () => void;
+  /** The player's own character, or null while it is in no scene. */
+  state(): State | null;
+  others(): Entity[];
+  /** Moves at a steady velocity, cut down to the speed limit. It goes on after a root. */
+  walk(velocity: VectorLike): void;
+  /** Speeds up or turns at `rate` until it goes at full speed along `direction`. Zero brakes. */
+  steer(direction: VectorLike, rate: number): void;
+  /** For a game that moves its own character. Only a change is sent. */
+  sendMovement(location: VectorLike, velocity: VectorLike, acceleration?: VectorLike): void;
+  /** Sends up to 60 KiB of the game's own bytes to its handler. */
+  send(data: string | Uint8Array): void;
+  /** Sends speeds and accelerations as they are given, for trying a server's rules. */
+  ignoreLimits(ignore: boolean): void;
+  /** Leaves at once, with no grace. */
+  leave(): void;
+}
+
+export class NearcastError extends Error {
+  readonly code: "bad_argument" | "not_in_scene" | "queue_full" | "too_large";
+}
+
+/** Starts connecting, to one gate or to each of several in turn. The "placed" event follows. */
+export function connect(url: string | string[], options?: Options): Promise<Client>;

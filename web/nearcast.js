@@ -1,0 +1,239 @@
+// The Nearcast client for browsers. All prediction is in nearcast.wasm, which is the Rust client
+// behind its C ABI. This file moves bytes and values across, and keeps a WebSocket open.
+
+const RETRY_MS = [0, 100, 300, 1000, 2000];
+// The server answers a ping every few seconds, so a longer silence is a dead line.
+const SILENCE_MS = 20_000;
+const ZERO = { x: 0, y: 0, z: 0 };
+
+// These follow nearcast.h, as it is laid out on wasm32.
+const ERRORS = [null, "null_pointer", "bad_argument", "not_in_scene", "queue_full", "too_large", "bad_server", "panic"];
+const EVENTS = [null, "placed", "enter", "leave", "snap", "metadata", "message", "corrected", "closed"];
+const VECTOR_SIZE = 24;
+const ENTITY_SIZE = 56;
+const STATE_SIZE = 152;
+const EVENT_SIZE = 24;
+
+const encoder = new TextEncoder();
+const decoder = new TextDecoder();
+const toBytes = (data) => (typeof data === "string" ? encoder.encode(data) : data);
+
+export class NearcastError extends Error {
+  constructor(code) {
+    super(`nearcast: ${code}`);
+    this.code = code;
+  }
+}
+
+export async function connect(url, options = {}) {
+  const wasm = options.wasm ?? (await (await fetch(new URL("nearcast.wasm", import.meta.url))).arrayBuffer());
+  const { instance } = await WebAssembly.instantiate(wasm);
+  return new Client(instance.exports, [url].flat(), options);
+}
+
+class Client {
+  bytesReceived = 0;
+  #wasm;
+  #handle;
+  #urls;
+  #openSocket;
+  #socket = null;
+  #attempts = 0;
+  #failures = 0;
+  #retryAt = 0;
+  #heardAt = 0;
+  #timer;
+  #listeners = new Map();
+
+  constructor(wasm, urls, { token = "", openSocket = (url) => new WebSocket(url) }) {
+    [this.#wasm, this.#urls, this.#openSocket] = [wasm, urls, openSocket];
+    const bytes = toBytes(token);
+    const at = this.#put(bytes, 4);
+    wasm.nearcast_new(at + 4, bytes.length, at);
+    this.#handle = this.#memory().getUint32(at, true);
+    // A hidden tab gets no animation frames, and must still answer the server.
+    this.#timer = setInterval(() => this.#update(), 100);
+    this.#update();
+  }
+
+  on(type, listener) {
+    this.#listeners.set(type, (this.#listeners.get(type) ?? new Set()).add(listener));
+    return () => this.#listeners.get(type).delete(listener);
+  }
+
+  walk(velocity) {
+    this.#act("walk", this.#putVectors(velocity));
+  }
+
+  steer(direction, rate) {
+    this.#act("steer", this.#putVectors(direction), rate);
+  }
+
+  sendMovement(location, velocity, acceleration = ZERO) {
+    const at = this.#putVectors(location, velocity, acceleration);
+    this.#act("send_movement", at, at + VECTOR_SIZE, at + 2 * VECTOR_SIZE);
+  }
+
+  send(data) {
+    const bytes = toBytes(data);
+    this.#act("send_message", this.#put(bytes), bytes.length);
+  }
+
+  ignoreLimits(ignore) {
+    this.#act("ignore_limits", ignore ? 1 : 0);
+  }
+
+  leave() {
+    this.#act("leave");
+    this.#hangUp();
+  }
+
+  state() {
+    this.#update();
+    const [memory, at] = this.#readState();
+    if (!memory.getUint8(at + 144)) return null;
+    return {
+      ...readEntity(memory, at),
+      predicted: readVector(memory, at + 56),
+      authoritative: readVector(memory, at + 80),
+      maxSpeed: memory.getFloat64(at + 104, true),
+      radius: memory.getFloat64(at + 112, true),
+      leaveRadius: memory.getFloat64(at + 120, true),
+      serverTime: Number(memory.getBigInt64(at + 128, true)),
+      roundTrip: memory.getUint32(at + 136, true),
+      queueLength: memory.getUint32(at + 140, true),
+      locked: Boolean(memory.getUint8(at + 145)),
+    };
+  }
+
+  others() {
+    this.#update();
+    let at = this.#scratch(8);
+    this.#call("others", at, 0, at);
+    const count = this.#memory().getUint32(at, true);
+    at = this.#scratch(8 + count * ENTITY_SIZE);
+    this.#call("others", at + 8, count, at);
+    const memory = this.#memory();
+    return Array.from({ length: count }, (_, index) => readEntity(memory, at + 8 + index * ENTITY_SIZE));
+  }
+
+  #update() {
+    const now = this.#tick();
+    if (this.#socket && now - this.#heardAt > SILENCE_MS) this.#hangUp();
+    const [memory, at] = this.#readState();
+    if (memory.getUint8(at + 146)) clearInterval(this.#timer);
+    else if (!this.#socket && now >= this.#retryAt) this.#dial(now);
+    this.#flush();
+  }
+
+  #dial(now) {
+    const socket = this.#openSocket(this.#urls[this.#attempts++ % this.#urls.length]);
+    const ifCurrent = (handler) => (event) => this.#socket === socket && handler(event);
+    [this.#socket, this.#heardAt] = [socket, now];
+    socket.binaryType = "arraybuffer";
+    socket.onopen = ifCurrent(() => this.#act("set_open", 1));
+    socket.onclose = socket.onerror = ifCurrent(() => this.#hangUp());
+    socket.onmessage = ifCurrent(({ data }) => {
+      this.#heardAt = this.#tick();
+      this.bytesReceived += data.byteLength;
+      // A failure comes back as a "closed" event.
+      this.#wasm.nearcast_receive(this.#handle, this.#put(new Uint8Array(data)), data.byteLength);
+      this.#flush();
+      this.#dispatch();
+    });
+  }
+
+  #hangUp() {
+    const socket = this.#socket;
+    this.#socket = null;
+    socket?.close();
+    if (socket) this.#retryAt = this.#tick() + RETRY_MS[Math.min(this.#failures++, RETRY_MS.length - 1)];
+    this.#call("set_open", 0);
+    this.#dispatch();
+  }
+
+  #dispatch() {
+    for (let event; (event = this.#nextEvent()); ) {
+      if (event.type === "placed") this.#failures = 0;
+      if (event.type === "closed") this.#hangUp();
+      this.#listeners.get(event.type)?.forEach((listener) => listener(event));
+    }
+  }
+
+  #nextEvent() {
+    const at = this.#scratch(EVENT_SIZE);
+    this.#call("poll_event", at);
+    const memory = this.#memory();
+    const type = EVENTS[memory.getUint32(at + 8, true)];
+    const [cid, flag] = [memory.getBigInt64(at, true), Boolean(memory.getUint8(at + 12))];
+    const bytes = this.#copy(at + 16);
+    if (type === "corrected") return { type, cause: decoder.decode(bytes) };
+    if (type === "closed") return { type, reason: decoder.decode(bytes), retry: flag };
+    if (type === "message") return { type, from: flag ? cid : null, bytes };
+    return type && (type === "metadata" ? { type, cid, bytes } : { type, cid });
+  }
+
+  #flush() {
+    const at = this.#scratch(8);
+    this.#call("take_outgoing", at, at + 4);
+    const bytes = this.#copy(at);
+    if (bytes.length > 0) this.#socket?.send(bytes);
+  }
+
+  #act(name, ...args) {
+    this.#tick();
+    this.#call(name, ...args);
+    this.#flush();
+  }
+
+  #tick() {
+    const now = Math.floor(performance.now());
+    this.#call("tick", BigInt(now));
+    return now;
+  }
+
+  #call(name, ...args) {
+    const error = ERRORS[this.#wasm[`nearcast_${name}`](this.#handle, ...args)];
+    if (error) throw new NearcastError(error);
+  }
+
+  #readState() {
+    const at = this.#scratch(STATE_SIZE);
+    this.#call("state", at);
+    return [this.#memory(), at];
+  }
+
+  #scratch(length) {
+    return this.#wasm.nearcast_scratch(length) >>> 0;
+  }
+
+  // Any call may grow the memory, which detaches earlier views of it.
+  #memory() {
+    return new DataView(this.#wasm.memory.buffer);
+  }
+
+  #put(bytes, offset = 0) {
+    const at = this.#scratch(offset + bytes.length);
+    new Uint8Array(this.#wasm.memory.buffer).set(bytes, at + offset);
+    return at;
+  }
+
+  #putVectors(...vectors) {
+    return this.#put(new Uint8Array(new Float64Array(vectors.flatMap(({ x, y, z = 0 }) => [x, y, z])).buffer));
+  }
+
+  // The bytes that the pointer and the length at `at` name.
+  #copy(at) {
+    const memory = this.#memory();
+    return new Uint8Array(memory.buffer, memory.getUint32(at, true), memory.getUint32(at + 4, true)).slice();
+  }
+}
+
+function readVector(memory, at) {
+  const [x, y, z] = [0, 8, 16].map((offset) => memory.getFloat64(at + offset, true));
+  return { x, y, z };
+}
+
+function readEntity(memory, at) {
+  return { cid: memory.getBigInt64(at, true), position: readVector(memory, at + 8), velocity: readVector(memory, at + 32) };
+}

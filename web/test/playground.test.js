@@ -1,0 +1,103 @@
+// Plays the playground in Chromium. SCREENSHOT names a file for the README's picture.
+import assert from "node:assert/strict";
+import { execSync } from "node:child_process";
+import { after, before, test } from "node:test";
+import { chromium } from "playwright-core";
+import { startMix } from "./server.js";
+
+const FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"];
+const faults = [];
+let server, browser;
+
+before(async () => {
+  server = await startMix(["nearcast.playground", "--port", "0"], /^playground at (.*)/);
+  const executablePath = process.env.CHROMIUM ?? execSync("command -v chromium", { encoding: "utf8" }).trim();
+  browser = await chromium.launch({ executablePath, args: FLAGS });
+});
+
+after(async () => {
+  await browser?.close();
+  server?.stop();
+  assert.deepEqual(faults, []);
+});
+
+async function visit(context, name) {
+  const page = await browser.newPage({ viewport: { width: 1280, height: 760 } });
+  context.after(() => page.close());
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("request", (request) => request.url().startsWith(server.found) || faults.push(`fetched ${request.url()}`));
+  await page.goto(`${server.found}?name=${encodeURIComponent(name)}`);
+  await shows(page, "#in-view", /^[1-9]\d+ of 30\d$/);
+  return page;
+}
+
+const shows = (page, selector, hasText) => page.locator(selector, { hasText }).first().waitFor();
+const xOf = async (page) => parseInt(await page.textContent("#position"));
+const passes = (page, x) => page.waitForFunction((x) => parseInt(document.getElementById("position").textContent) > x, x);
+
+// Presses D, and gives how far it has gone and its queue, at the first frame that shows movement.
+function setOff(page) {
+  return page.evaluate(async () => {
+    const read = (id) => parseInt(document.getElementById(id).textContent);
+    const start = read("position");
+    dispatchEvent(new KeyboardEvent("keydown", { code: "KeyD" }));
+    while (read("position") === start) await new Promise(requestAnimationFrame);
+    return read("queue");
+  });
+}
+
+test("on a slow line, prediction moves before the server has answered", async (context) => {
+  const page = await visit(context, "Ann");
+  await page.fill("#latency", "600");
+  assert.equal(await setOff(page), 1);
+  await passes(page, (await xOf(page)) + 800);
+  await shows(page, "#queue", /^0$/);
+  assert.equal(await page.textContent("#violations"), "0");
+  await shows(page, "#bytes", /^[1-9]\d* B\/s$/);
+  await shows(page, "#tick", /^\d+\.\d\d ms$/);
+});
+
+test("without prediction it waits for the answer", async (context) => {
+  const page = await visit(context, "Ann");
+  await page.fill("#latency", "600");
+  await page.uncheck("#prediction");
+  assert.equal(await setOff(page), 0);
+});
+
+test("a root corrects once and wears off, and a speed hack is refused", async (context) => {
+  const page = await visit(context, "Ann");
+  await page.keyboard.down("d");
+  await page.click("#root");
+  await shows(page, "#corrections", /^1$/);
+  await passes(page, (await xOf(page)) + 300);
+  assert.deepEqual([await page.textContent("#corrections"), await page.textContent("#violations")], ["1", "0"]);
+  await page.check("#hack");
+  await shows(page, "#violations", /too fast/);
+});
+
+test("two tabs see each other, and names and chat stay text", async (context) => {
+  const markup = "<img src=x onerror=f()>";
+  const [ann, other] = [await visit(context, "Ann"), await visit(context, markup)];
+  await shows(ann, "#log li", `${markup} is here`);
+  await other.keyboard.press("Enter");
+  await other.keyboard.type("<b>wasd</b>\n");
+  await shows(ann, "#log li", `${markup}: <b>wasd</b>`);
+  assert.equal(await ann.locator("#log img, #log b").count(), 0);
+  await other.goto("about:blank");
+  await shows(ann, "#log li", `${markup} left`);
+});
+
+test("a walk and a chat, for the picture", async (context) => {
+  const [ann, bo] = [await visit(context, "Ann"), await visit(context, "Bo")];
+  await ann.fill("#latency", "400");
+  await ann.fill("#jitter", "50");
+  await ann.keyboard.down("d");
+  await passes(ann, (await xOf(bo)) + 600);
+  await bo.fill("#words", "Wait for me!");
+  await bo.keyboard.press("Enter");
+  await shows(ann, "#log li", "Bo: Wait for me!");
+  await ann.keyboard.up("d");
+  await ann.keyboard.down("w");
+  await shows(ann, "#queue", /^[1-9]/);
+  await ann.screenshot({ path: process.env.SCREENSHOT });
+});
