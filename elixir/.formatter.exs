@@ -1,7 +1,7 @@
 [
   inputs: [
     "{mix,.formatter}.exs",
-    "{lib,mix,test,soak}/**/*.{ex,exs}",
-    "../{bench,examples,scripts}/**/*.{ex,exs}"
+    "{lib,mix,test}/**/*.{ex,exs}",
+    "../{bench,examples}/**/*.{ex,exs}"
   ]
 ]

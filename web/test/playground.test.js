@@ -24,6 +24,7 @@ after(async () => {
 async function visit(context, name) {
   const page = await browser.newPage({ viewport: { width: 1280, height: 760 } });
   context.after(() => page.close());
+  page.setDefaultTimeout(20_000);
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("request", (request) => request.url().startsWith(server.found) || faults.push(`fetched ${request.url()}`));
   await page.goto(`${server.found}?name=${encodeURIComponent(name)}`);

@@ -7,43 +7,45 @@ defmodule Playground.Page do
 
   @public Path.expand("../public", __DIR__)
   @client Path.expand("../../../web", __DIR__)
-  @types [
-    {~c"html", ~c"text/html"},
-    {~c"css", ~c"text/css"},
-    {~c"js", ~c"text/javascript"},
-    {~c"wasm", ~c"application/wasm"}
-  ]
+  @types %{
+    ".html" => ~c"text/html",
+    ".css" => ~c"text/css",
+    ".js" => ~c"text/javascript",
+    ".wasm" => ~c"application/wasm"
+  }
 
   @spec serve(:inet.port_number()) :: :inet.port_number()
   def serve(port) do
-    client =
-      for name <- ~w(nearcast.js nearcast.wasm),
-          do: {:alias, {~c"/#{name}", ~c"#{@client}/#{name}"}}
-
     place = [port: port, bind_address: {127, 0, 0, 1}, server_name: ~c"playground"]
-
-    files = [
-      server_root: ~c"#{@public}",
-      document_root: ~c"#{@public}",
-      directory_index: [~c"index.html"],
-      mime_types: @types
-    ]
-
-    {:ok, server} =
-      :inets.start(
-        :httpd,
-        [modules: [__MODULE__, :mod_alias, :mod_get]] ++ place ++ files ++ client
-      )
-
+    roots = [server_root: ~c"#{@public}", document_root: ~c"#{@public}"]
+    {:ok, server} = :inets.start(:httpd, [modules: [__MODULE__]] ++ place ++ roots)
     :httpd.info(server)[:port]
   end
 
-  @doc "Tells the page the port of its gate."
-  @spec unquote(:do)(tuple()) :: {:proceed | :break, list()}
-  def unquote(:do)(request(request_uri: ~c"/gate")) do
-    {_ip, port} = Nearcast.Gate.address(Playground.Browsers)
-    {:break, [response: {200, ~c"#{port}"}]}
+  @doc "The callback of an httpd module."
+  @spec unquote(:do)(tuple()) :: {:proceed, list()}
+  def unquote(:do)(request(request_uri: uri)) do
+    {code, type, body} = answer(URI.parse("#{uri}").path)
+
+    {:proceed,
+     [
+       response:
+         {:response, [code: code, content_type: type, content_length: ~c"#{byte_size(body)}"],
+          [body]}
+     ]}
   end
 
-  def unquote(:do)(request(data: data)), do: {:proceed, data}
+  defp answer("/"), do: answer("/index.html")
+
+  defp answer("/gate"),
+    do: {200, ~c"text/plain", "#{elem(Nearcast.Gate.address(Playground.Browsers), 1)}"}
+
+  defp answer(path) do
+    files = Path.wildcard("#{@public}/*") ++ Path.wildcard("#{@client}/nearcast.{js,wasm}")
+
+    case Enum.find(files, &("/#{Path.basename(&1)}" == path)) do
+      nil -> {404, ~c"text/plain", "Not found"}
+      file -> {200, @types[Path.extname(file)], File.read!(file)}
+    end
+  end
 end

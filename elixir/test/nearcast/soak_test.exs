@@ -1,0 +1,227 @@
+defmodule Nearcast.SoakTest do
+  # Rounds of mischief on three nodes. After each, everything must come right. See scripts/soak.
+  use Nearcast.Test.Case
+
+  import Nearcast.Test.Cluster, only: [call: 3, call: 4]
+
+  alias Nearcast.Test.SoakBot
+
+  @moduletag timeout: :infinity
+  @scenes [:east, :west]
+  @cids Enum.to_list(1..150)
+  @radius 3000
+  @mischief ~w(churn churn churn transfer transfer transfer second_login bad_client slow_reader kill_player kill_item kill_connection)a
+
+  test "it makes progress, with no ghost, no duplicate and flat memory" do
+    [seconds, seed] =
+      for {name, usual} <- [SOAK_SECONDS: "40", SOAK_SEED: "1"],
+          do: String.to_integer(System.get_env("#{name}", usual))
+
+    :rand.seed(:exsss, seed)
+    nodes = Enum.reduce(1..3, [], fn _, nodes -> nodes ++ [start_node(nodes)] end)
+    {:ok, gates} = Agent.start_link(fn -> Enum.map(nodes, & &1.port) end)
+    bots = Map.new(@cids, &{&1, elem(SoakBot.start_link(&1, gates, seed), 1)})
+    deadline = System.monotonic_time(:second) + seconds
+
+    soak =
+      rounds_until(deadline, %{
+        nodes: nodes,
+        gates: gates,
+        bots: bots,
+        moves: 0,
+        done: %{},
+        samples: []
+      })
+
+    # The first node is never killed. The first third of the run warms it up.
+    samples = Enum.reverse(soak.samples)
+
+    [early, late] = [
+      Enum.take(samples, div(length(samples), 3) + 1),
+      Enum.take(samples, -div(length(samples), 3) - 1)
+    ]
+
+    [early, late] = for part <- [early, late], do: Enum.max(part)
+
+    IO.puts(
+      "\nsoak: #{seconds} s, #{length(samples)} rounds, #{soak.moves} moves heard, #{inspect(soak.done)}"
+    )
+
+    IO.puts(
+      "soak: resident memory at most #{early} MB in the first third, and #{late} MB in the last"
+    )
+
+    assert late <= early * 1.25
+
+    for bot <- Map.values(bots),
+        do:
+          (
+            Process.unlink(bot)
+            Process.exit(bot, :kill)
+          )
+
+    for node <- soak.nodes,
+        do: eventually(fn -> assert leftovers(node.peer) == node.idle end, 20_000)
+  end
+
+  defp start_node(others) do
+    peer = Cluster.start_peer(Enum.map(others, & &1.peer))
+    world = [radius: @radius, spawn_spread: 6000, bounds: {{-6000, -6000, 0}, {6000, 6000, 100}}]
+    for name <- @scenes, do: Cluster.start_child(peer, {Nearcast.Scene, [name: name] ++ world})
+    port = Cluster.start_gate(peer, :east, resume_ms: 1000, max_queued_bytes: 500_000)
+    %{peer: peer, port: port, idle: leftovers(peer)}
+  end
+
+  defp leftovers(peer) do
+    tables =
+      for table <- [Nearcast.Directory, Nearcast.Checkpoints],
+          do: call(peer, :ets, :info, [table, :size])
+
+    groups =
+      Enum.count(
+        call(peer, :pg, :which_groups, [Nearcast.Groups]),
+        &match?({kind, _} when kind in [:player, :body], &1)
+      )
+
+    {tables, groups, call(peer, DynamicSupervisor, :count_children, [Nearcast.Workers]).active}
+  end
+
+  defp rounds_until(deadline, soak) do
+    disaster = Enum.at([:kill_node, :kill_scene, :kill_relay], rem(length(soak.samples), 3))
+    acts = Enum.shuffle([disaster | for(_ <- 1..60, do: Enum.random(@mischief))])
+    soak = acts |> Enum.reduce(soak, &act/2) |> check()
+    if System.monotonic_time(:second) < deadline, do: rounds_until(deadline, soak), else: soak
+  end
+
+  defp act(act, soak) do
+    # This sets the pace of the mischief. It waits for nothing.
+    Process.sleep(60)
+    soak = update_in(soak.done[act], &((&1 || 0) + 1))
+    if act != :kill_node, do: misbehave(act, Enum.random(soak.nodes), Enum.random(@cids), soak)
+    if act == :kill_node, do: replace_node(soak), else: soak
+  end
+
+  defp misbehave(:churn, _node, cid, soak),
+    do: SoakBot.hang_up(soak.bots[cid], Enum.random([:drop, :leave]))
+
+  defp misbehave(:transfer, node, cid, _),
+    do: call(node.peer, :transfer, [cid, Enum.random(@scenes), nil])
+
+  defp misbehave(:second_login, node, cid, _),
+    do: visit(node, Raw.enter_scene(1, cid), &:gen_tcp.recv(&1, 0, 2000))
+
+  defp misbehave(:bad_client, node, cid, _),
+    do:
+      visit(
+        node,
+        mangle(Raw.enter_scene(1, cid + 1000) <> Raw.movement(2, velocity: {9000, 0, 0})),
+        & &1
+      )
+
+  defp misbehave(:kill_player, node, cid, _), do: kill(node, call(node.peer, :whereis, [cid]))
+
+  defp misbehave(:kill_item, node, cid, _),
+    do:
+      kill(node, List.first(call(node.peer, :pg, :get_members, [Nearcast.Groups, {:body, cid}])))
+
+  defp misbehave(:kill_scene, node, _, _),
+    do: kill(node, call(node.peer, Nearcast.Scene, :whereis, [Enum.random(@scenes)]))
+
+  defp misbehave(:kill_relay, node, _, _),
+    do: kill(node, call(node.peer, Process, :whereis, [Nearcast.Relay]))
+
+  defp misbehave(:kill_connection, node, _cid, _soak) do
+    [listener] = call(node.peer, :pg, :get_local_members, [Nearcast.Groups, :listeners])
+
+    kill(
+      node,
+      Enum.random([nil | Map.keys(call(node.peer, :sys, :get_state, [listener]).connections)])
+    )
+  end
+
+  defp misbehave(:slow_reader, node, cid, _soak) do
+    flood = "for _ <- 1..100, do: Nearcast.push(#{cid + 2000}, :binary.copy(<<0>>, 60_000))"
+
+    visit(node, Raw.enter_scene(1, cid + 2000), fn socket ->
+      :gen_tcp.recv(socket, 0, 2000)
+      call(node.peer, Code, :eval_string, [flood])
+      Process.sleep(300)
+    end)
+  end
+
+  defp visit(node, bytes, then) do
+    socket = Raw.connect(node.port, recbuf: 4096)
+    :gen_tcp.send(socket, bytes)
+    then.(socket)
+    :gen_tcp.close(socket)
+  end
+
+  defp kill(node, pid), do: pid && call(node.peer, Process, :exit, [pid, :kill])
+
+  defp replace_node(%{nodes: [first | rest]} = soak) do
+    [victim, survivor] = Enum.shuffle(rest)
+    name = Cluster.node_of(victim.peer)
+    Cluster.kill(victim.peer)
+
+    eventually(fn ->
+      Enum.all?([first, survivor], &(name not in call(&1.peer, Node, :list, [])))
+    end)
+
+    nodes = [first, survivor, start_node([first, survivor])]
+    Agent.update(soak.gates, fn _ -> Enum.map(nodes, & &1.port) end)
+    %{soak | nodes: nodes}
+  end
+
+  defp check(%{nodes: [%{peer: peer} | _]} = soak) do
+    for {_, bot} <- soak.bots, do: SoakBot.pause(bot, true)
+    moves = eventually(fn -> agreement(soak, peer) end, 30_000)
+    assert moves > soak.moves
+    for {_, bot} <- soak.bots, do: SoakBot.pause(bot, false)
+
+    [_, kilobytes] =
+      Regex.run(~r/VmRSS:\s+(\d+)/, File.read!("/proc/#{Cluster.os_pid(peer)}/status"))
+
+    %{soak | moves: moves, samples: [div(String.to_integer(kilobytes), 1024) | soak.samples]}
+  end
+
+  defp agreement(soak, peer) do
+    players =
+      for scene <- @scenes,
+          do:
+            (
+              assert {:ok, %{players: players}} = call(peer, :stats, [scene])
+              players
+            )
+
+    assert Enum.sum(players) == length(@cids)
+
+    places =
+      for cid <- @cids do
+        assert [_one] = call(peer, :pg, :get_members, [Nearcast.Groups, {:player, cid}])
+
+        assert {{:ok, scene}, {:ok, place}} =
+                 {call(peer, :scene, [cid]), call(peer, :position, [cid])}
+
+        {cid, scene, place}
+      end
+
+    Enum.sum(
+      for {own, scene, {x, y, _}} <- places do
+        within = fn reach ->
+          for {cid, ^scene, {a, b, _}} <- places,
+              cid != own,
+              (a - x) ** 2 + (b - y) ** 2 <= reach ** 2,
+              do: cid
+        end
+
+        {view, moves} = SoakBot.look(soak.bots[own])
+        assert view, "#{own} is not in a scene"
+
+        assert {own, ghosts: view -- within.(1.1 * @radius), missing: within.(@radius) -- view} ==
+                 {own, ghosts: [], missing: []}
+
+        moves
+      end
+    )
+  end
+end
