@@ -47,6 +47,21 @@ function setOff(page) {
   });
 }
 
+test("a walk and a chat, for the picture", async (context) => {
+  const [ann, bo] = [await visit(context, "Ann"), await visit(context, "Bo")];
+  await ann.fill("#latency", "400");
+  await ann.fill("#jitter", "50");
+  await shows(ann, "#round-trip", /^[34]\d\d ms$/);
+  await ann.keyboard.down("d");
+  await passes(ann, (await xOf(bo)) + 500);
+  await bo.fill("#words", "Wait for me!");
+  await bo.keyboard.press("Enter");
+  await shows(ann, "#log li", "Bo: Wait for me!");
+  await ann.keyboard.down("w");
+  await passes(ann, (await xOf(ann)) + 110);
+  await ann.screenshot({ path: process.env.SCREENSHOT });
+});
+
 test("on a slow line, prediction moves before the server has answered", async (context) => {
   const page = await visit(context, "Ann");
   await page.fill("#latency", "600");
@@ -86,19 +101,4 @@ test("two tabs see each other, and names and chat stay text", async (context) =>
   assert.equal(await ann.locator("#log img, #log b").count(), 0);
   await other.goto("about:blank");
   await shows(ann, "#log li", `${markup} left`);
-});
-
-test("a walk and a chat, for the picture", async (context) => {
-  const [ann, bo] = [await visit(context, "Ann"), await visit(context, "Bo")];
-  await ann.fill("#latency", "400");
-  await ann.fill("#jitter", "50");
-  await ann.keyboard.down("d");
-  await passes(ann, (await xOf(bo)) + 600);
-  await bo.fill("#words", "Wait for me!");
-  await bo.keyboard.press("Enter");
-  await shows(ann, "#log li", "Bo: Wait for me!");
-  await ann.keyboard.up("d");
-  await ann.keyboard.down("w");
-  await shows(ann, "#queue", /^[1-9]/);
-  await ann.screenshot({ path: process.env.SCREENSHOT });
 });

@@ -61,7 +61,7 @@ defmodule Nearcast.SoakTest do
           )
 
     for node <- soak.nodes,
-        do: eventually(fn -> assert leftovers(node.peer) == node.idle end, 20_000)
+        do: eventually(fn -> assert leftovers(node.peer) == {[0, 0], 0, length(@scenes) + 1} end, 20_000)
   end
 
   defp start_node(others) do
@@ -69,7 +69,7 @@ defmodule Nearcast.SoakTest do
     world = [radius: @radius, spawn_spread: 6000, bounds: {{-6000, -6000, 0}, {6000, 6000, 100}}]
     for name <- @scenes, do: Cluster.start_child(peer, {Nearcast.Scene, [name: name] ++ world})
     port = Cluster.start_gate(peer, :east, resume_ms: 1000, max_queued_bytes: 500_000)
-    %{peer: peer, port: port, idle: leftovers(peer)}
+    %{peer: peer, port: port}
   end
 
   defp leftovers(peer) do

@@ -104,6 +104,13 @@ pub struct Client {
 }
 
 impl Scene {
+    fn pong(&mut self, pong: wire::Pong, now: LocalTime) {
+        if self.clock.is_surprising(now.saturating_sub(pong.sent)) {
+            self.next_ping = self.next_ping.min(now.saturating_add(PING_MS[0]));
+        }
+        self.clock.sample(pong.sent, Time(pong.time), now);
+    }
+
     fn moment(&self, local: LocalTime) -> Moment<'_> {
         Moment {
             local,
@@ -308,9 +315,7 @@ impl Client {
             match (packet.payload, &mut self.placed) {
                 (Some(Payload::Welcome(welcome)), _) => self.welcome(*welcome, now)?,
                 (Some(Payload::Frame(frame)), _) => self.frame(&frame, now)?,
-                (Some(Payload::Pong(pong)), Some(placed)) => {
-                    placed.scene.clock.sample(pong.sent, Time(pong.time), now)
-                }
+                (Some(Payload::Pong(pong)), Some(placed)) => placed.scene.pong(pong, now),
                 (Some(Payload::Goodbye(goodbye)), _) => self.close(goodbye.reason, goodbye.retry),
                 // A server that knows only the classic dialect.
                 (Some(Payload::Result(_)), _) => return Err(Error::Malformed),

@@ -47,12 +47,17 @@ impl Clock {
         Time(now) + self.offset(now)
     }
 
-    /// The median of the last few, or zero before the first.
+    /// The median of the last three, or zero before the first.
     pub fn round_trip(&self) -> i64 {
         let mut trips: Vec<i64> =
-            self.samples.iter().filter_map(|sample| sample.round_trip).collect();
+            self.samples.iter().rev().take(3).filter_map(|sample| sample.round_trip).collect();
         trips.sort_unstable();
         trips.get(trips.len().saturating_sub(1) / 2).copied().unwrap_or(0)
+    }
+
+    /// Whether a round trip is so unlike the last few that the line may have changed.
+    pub fn is_surprising(&self, round_trip: i64) -> bool {
+        round_trip.abs_diff(self.round_trip()) > 50 + self.round_trip() as u64 / 2
     }
 
     pub fn sample(&mut self, sent: LocalTime, server: Time, now: LocalTime) {
