@@ -174,9 +174,15 @@ defmodule Nearcast.Gate.Connection do
   defp write(state, bytes) do
     case IO.iodata_length(bytes) == 0 or Transport.write(state.transport, bytes) do
       {:error, :timeout} -> close(state, :too_slow)
-      {:error, _reason} -> close(state, :dropped)
+      # A goodbye may be waiting in the mailbox.
+      {:error, _reason} -> close_after_mail(state)
       _sent -> {:noreply, state}
     end
+  end
+
+  defp close_after_mail(state) do
+    send(self(), {:close, :dropped})
+    {:noreply, state}
   end
 
   defp close(%{session: session} = state, cause, replies \\ []) do

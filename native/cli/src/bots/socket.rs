@@ -1,7 +1,7 @@
 //! A bot's connection, with the delay that was asked for in both directions.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::SocketAddr;
+use std::net::{Shutdown, SocketAddr};
 use std::time::Duration;
 
 use mio::net::TcpStream;
@@ -43,6 +43,14 @@ impl Socket {
             Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(0),
             other => other,
         }
+    }
+
+    /// Sends `last_words` at once, and ends the stream. Closing over unread bytes would reset the
+    /// connection, which can lose them, so the caller keeps the socket for a while.
+    pub fn finish(&mut self, last_words: Vec<u8>) -> io::Result<()> {
+        self.up.send(last_words, 0);
+        self.write(i64::MAX)?;
+        self.stream.shutdown(Shutdown::Write)
     }
 
     /// Writes what has had its delay by `now`.

@@ -41,6 +41,7 @@ pub struct Swarm<'a> {
     address: SocketAddr,
     sight: Sight,
     pub bots: Vec<Bot>,
+    finished: Vec<Socket>,
     /// By bot: when it last changed its velocity, and to what.
     turns: Vec<(i64, DVec3)>,
     pub tally: Tally,
@@ -69,6 +70,7 @@ impl<'a> Swarm<'a> {
             address,
             sight,
             bots: Vec::new(),
+            finished: Vec::new(),
             turns: Vec::new(),
             tally: Tally::new(),
             entered: 0,
@@ -165,8 +167,10 @@ impl<'a> Swarm<'a> {
             let bot = &mut self.bots[index];
             bot.voice.leave();
             if let Some(mut socket) = bot.socket.take() {
-                socket.up.send(bot.voice.outgoing(), 0);
-                socket.write(i64::MAX)?;
+                if let Err(error) = socket.finish(bot.voice.outgoing()) {
+                    self.tally.dropped.note(self.cid(index), &error.to_string());
+                }
+                self.finished.push(socket);
             }
         }
         Ok(())
