@@ -16,6 +16,7 @@ defmodule Nearcast.Application do
       %{id: :pg, start: {:pg, :start_link, [Nearcast.Groups]}},
       {Registry, keys: :unique, name: Nearcast.Registry},
       Nearcast.Warden,
+      Nearcast.Gate.Courier,
       Nearcast.Relay,
       {DynamicSupervisor, strategy: :one_for_one, name: Nearcast.Workers}
     ]

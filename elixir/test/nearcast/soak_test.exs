@@ -61,7 +61,11 @@ defmodule Nearcast.SoakTest do
           )
 
     for node <- soak.nodes,
-        do: eventually(fn -> assert leftovers(node.peer) == {[0, 0], 0, length(@scenes) + 1} end, 20_000)
+        do:
+          eventually(
+            fn -> assert leftovers(node.peer) == {[0, 0], 0, length(@scenes) + 1} end,
+            20_000
+          )
   end
 
   defp start_node(others) do

@@ -7,9 +7,18 @@ defmodule Nearcast.Gate.Connection do
 
   @behaviour :gen_server
 
-  alias Nearcast.Gate.{Inlet, Ledger, Session, Transport}
+  alias Nearcast.Gate.{Courier, Inlet, Ledger, Session, Transport}
 
-  defstruct [:socket, :transport, :session, :inlet, :heard, paused: false, slowed: false]
+  defstruct [
+    :socket,
+    :transport,
+    :session,
+    :inlet,
+    :heard,
+    :courier,
+    paused: false,
+    slowed: false
+  ]
 
   @type state :: %__MODULE__{}
 
@@ -37,7 +46,7 @@ defmodule Nearcast.Gate.Connection do
   @impl true
   @spec handle_info(term(), state()) :: {:noreply, state()} | {:stop, term(), state()}
   def handle_info({:deliver, seat, bytes}, %{session: %{seat: seat}} = state)
-      when is_binary(bytes),
+      when not is_tuple(bytes),
       do: write(state, bytes)
 
   def handle_info(
@@ -62,10 +71,10 @@ defmodule Nearcast.Gate.Connection do
     case Transport.open(socket, gate) do
       # A WebSocket's handshake has the socket active already.
       {:ok, transport} when gate.websocket ->
-        {:noreply, %{state | socket: socket, transport: transport}}
+        {:noreply, opened(state, socket, transport)}
 
       {:ok, transport} ->
-        activate(%{state | socket: socket, transport: transport})
+        activate(opened(state, socket, transport))
 
       {:error, reason} ->
         close(state, {:bad_handshake, inspect(reason)})
@@ -90,7 +99,7 @@ defmodule Nearcast.Gate.Connection do
 
   def handle_info({:close, cause}, state), do: close(state, cause)
 
-  def handle_info({:DOWN, _monitor, :process, _player, _reason}, state),
+  def handle_info({:DOWN, _monitor, :process, _player_or_courier, _reason}, state),
     do: close(state, :crashed)
 
   def handle_info(_message, %{transport: nil} = state), do: {:noreply, state}
@@ -135,6 +144,12 @@ defmodule Nearcast.Gate.Connection do
   @spec format_status(map()) :: map()
   def format_status(status),
     do: Map.merge(status, Map.take(%{state: :hidden, message: :hidden}, Map.keys(status)))
+
+  # Writing to TLS is a call to another process, which a courier should not wait for.
+  defp opened(state, socket, transport) do
+    courier = unless state.session.gate.secrets.().tls, do: Courier.hire(socket, transport)
+    %{state | socket: socket, transport: transport, courier: courier}
+  end
 
   defp read(%{slowed: true} = state, _replies), do: {:noreply, state}
 
@@ -216,14 +231,17 @@ defmodule Nearcast.Gate.Connection do
   # gets a moment to hang up first. What it has not taken by then is dropped, or the VM would
   # keep the socket for as long as the client cared not to read.
   defp hang_up(state, last_words, linger?) do
-    if IO.iodata_length(last_words) > 0 and Transport.write(state.transport, last_words) == :ok do
+    speaks? = IO.iodata_length(last_words) > 0
+    if speaks? and state.courier != nil, do: Courier.dismiss(state.courier)
+
+    if speaks? and Transport.write(state.transport, last_words) == :ok do
       Transport.finish(state.transport)
       if linger?, do: await_close(state.transport, now() + @linger_ms)
     end
 
     with {:ok, [send_pend: pending]} when pending > 0 <-
            :inet.getstat(state.socket, [:send_pend]),
-         do: :inet.setopts(state.socket, linger: {true, 0})
+         do: Transport.abort(state.socket)
   end
 
   defp await_close(transport, deadline) do

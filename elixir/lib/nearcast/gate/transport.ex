@@ -47,4 +47,11 @@ defmodule Nearcast.Gate.Transport do
 
   @spec finish(t()) :: term()
   def finish({module, state}), do: module.finish(state)
+
+  @doc "Closes the socket under a transport, and drops what the client has not taken."
+  @spec abort(:gen_tcp.socket()) :: :ok
+  def abort(socket) do
+    :inet.setopts(socket, linger: {true, 0})
+    :gen_tcp.close(socket)
+  end
 end

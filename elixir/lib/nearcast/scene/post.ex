@@ -9,7 +9,13 @@ defmodule Nearcast.Scene.Post do
 
   @spec deliver(Cast.t(), links(), list(), list(), list()) :: {Cast.t(), links()}
   def deliver(cast, links, deliveries, events, checkpoints) do
-    parcels = frames(deliveries, cast.bodies, Map.new(links, fn {node, _} -> {node, []} end))
+    {compact, parcels} =
+      frames(deliveries, cast.bodies, [], Map.new(links, fn {node, _} -> {node, []} end))
+
+    parcels =
+      compact
+      |> Enum.group_by(&node(elem(&1, 0)))
+      |> Enum.reduce(parcels, fn {node, frames}, parcels -> route(parcels, frames, node) end)
 
     parcels =
       Enum.reduce(checkpoints, parcels, fn {cid, position}, parcels ->
@@ -43,15 +49,19 @@ defmodule Nearcast.Scene.Post do
     {%{cast | bodies: bodies}, Map.put(links, node, Link.shed(link, resyncs))}
   end
 
-  defp frames([], _bodies, parcels), do: parcels
+  defp frames([], _bodies, compact, parcels), do: {compact, parcels}
 
-  defp frames([{cid, bytes} | deliveries], bodies, parcels) do
+  defp frames([{cid, bytes} | deliveries], bodies, compact, parcels) do
     case bodies do
+      %{^cid => %{outlet: {connection, seat}}} when is_binary(bytes) ->
+        frames(deliveries, bodies, [{connection, seat, bytes} | compact], parcels)
+
+      # A classic connection keeps a ledger of what it writes.
       %{^cid => %{outlet: {connection, seat}}} ->
-        frames(deliveries, bodies, route(parcels, {connection, {:deliver, seat, bytes}}))
+        frames(deliveries, bodies, compact, route(parcels, {connection, {:deliver, seat, bytes}}))
 
       %{} ->
-        frames(deliveries, bodies, parcels)
+        frames(deliveries, bodies, compact, parcels)
     end
   end
 
@@ -73,10 +83,12 @@ defmodule Nearcast.Scene.Post do
     {if(elem(event, 0) == :expired, do: Cast.forget(cast, cid), else: cast), parcels}
   end
 
-  defp route(parcels, part) when node(elem(part, 0)) == node() do
+  defp route(parcels, part), do: route(parcels, part, node(elem(part, 0)))
+
+  defp route(parcels, part, node) when node == node() do
     Relay.hand_out(part)
     parcels
   end
 
-  defp route(parcels, part), do: Map.update(parcels, node(elem(part, 0)), [part], &[part | &1])
+  defp route(parcels, part, node), do: Map.update(parcels, node, [part], &[part | &1])
 end
