@@ -82,6 +82,7 @@ impl Leash {
             return;
         }
         self.witnesses.retain(|old| spare(old) < old.centre.distance(centre));
+        self.witnesses.reserve_exact(1);
         self.witnesses.push(Witness { centre, time, radius: slack });
         if self.witnesses.len() > MAX_WITNESSES {
             self.merge_closest(time);

@@ -157,6 +157,12 @@ impl Interest {
         self.views[observer.index()].changes(self.update)
     }
 
+    /// A hint that this view is about to be read. Any slot will do.
+    #[inline]
+    pub fn expect(&self, observer: Slot) {
+        self.views.get(observer.index()).into_iter().for_each(View::prefetch);
+    }
+
     /// Everybody who was within `radius` of `centre` at the last update, and some who were not.
     pub fn candidates(
         &self,

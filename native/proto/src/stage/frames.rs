@@ -12,6 +12,9 @@ use super::{Dialect, Stage};
 use crate::framing::write_packet;
 use crate::wire::{self, packet::Payload};
 
+/// How many observers ahead a view is asked for, so that it is in cache when its turn comes.
+pub(super) const LOOK_AHEAD: u32 = 6;
+
 /// What one tick has for one observer.
 #[derive(Debug, Clone, Copy)]
 pub struct Delivery<'a> {
@@ -58,6 +61,7 @@ struct Sources<'a> {
 
 impl Seat {
     /// To a client that has been told nothing, everybody in view is new.
+    #[inline]
     pub(super) fn changes<'a>(&self, scene: &'a Scene, slot: Slot) -> Changes<'a> {
         match self.fresh {
             true => Changes { entered: scene.interest().view(slot), ..Changes::default() },
@@ -79,6 +83,7 @@ impl Stage {
             self.seats.chunks_mut(piece).zip(&mut self.batches).enumerate(),
             |(task, (seats, batch))| {
                 for (slot, seat) in ((task * piece) as u32..).map(Slot).zip(seats) {
+                    sources.scene.interest().expect(Slot(slot.0 + LOOK_AHEAD));
                     if let Some(seat) = seat {
                         batch.write(sources, slot, seat);
                     }
@@ -139,13 +144,13 @@ impl Batch {
         changes: Changes<'_>,
     ) {
         let Sources { scene, bulletin, .. } = sources;
-        let mut correction = seat.take_correction(scene, slot);
+        let mut correction = seat.take_correction(scene, slot).map(Box::new);
         if seat.fresh {
             let welcome = wire::Welcome {
                 cid: scene.cid(slot).0,
                 time: scene.now().0,
                 rules: Some(rules(scene, bulletin.quantum)),
-                state: correction.take(),
+                state: correction.take().map(|state| *state),
                 ticket: std::mem::take(&mut seat.client.ticket),
             };
             write_packet(&mut self.bytes, &Payload::Welcome(Box::new(welcome)).into());
@@ -159,8 +164,7 @@ impl Batch {
         }
         self.corrections += usize::from(correction.is_some());
         let records = std::mem::take(&mut self.records);
-        let frame =
-            wire::Frame { time: scene.now().0, ack, correction: correction.map(Box::new), records };
+        let frame = wire::Frame { time: scene.now().0, ack, correction, records };
         let packet = Payload::Frame(frame).into();
         write_packet(&mut self.bytes, &packet);
         if let Some(Payload::Frame(frame)) = packet.payload {

@@ -50,7 +50,7 @@ struct Extras {
 
 pub struct Stage {
     scene: Scene,
-    seats: Vec<Option<Box<Seat>>>,
+    seats: Vec<Option<Seat>>,
     extras: Vec<Extras>,
     relabelled: Vec<Slot>,
     watchers: BTreeSet<Slot>,
@@ -123,7 +123,7 @@ impl Stage {
         if let Some(client) = &client {
             self.scene.set_epoch(slot, client.epoch);
         }
-        self.seats[slot.index()] = client.map(|client| Box::new(Seat::new(client)));
+        self.seats[slot.index()] = client.map(Seat::new);
         Ok(())
     }
 
@@ -168,7 +168,7 @@ impl Stage {
 
     /// What a player had on its screen when it sent a message that arrives at `now`.
     pub fn rewind(&self, observer: Slot, now: Time) -> Rewind {
-        let seat = self.seats[observer.index()].as_deref();
+        let seat = self.seats[observer.index()].as_ref();
         let round_trip = seat.map_or(0, |seat| seat.round_trip_ms);
         let heard = now - round_trip;
         let looked = match seat.map(|seat| seat.client.dialect) {

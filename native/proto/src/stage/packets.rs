@@ -25,6 +25,9 @@ impl Stage {
         let action = match (seat.client.dialect, packet.payload) {
             (Dialect::Compact, Some(Payload::Command(command))) => {
                 if seat.held.is_empty() {
+                    if !is_early(&command, now) {
+                        return self.judge(slot, command, now);
+                    }
                     self.holding.push(slot);
                 }
                 seat.held.push_back(command);
@@ -59,29 +62,42 @@ impl Stage {
         self.holding = holding;
     }
 
-    /// Judges a compact client's commands in order, up to the first that is to wait.
+    /// Judges a compact client's held commands in order, up to the first that is to wait.
     fn release(&mut self, slot: Slot, now: Time) -> Result<(), Error> {
-        let seat = self.seats[slot.index()].as_mut().ok_or(Error::NotAPlayer)?;
-        while let Some(command) = seat.held.front().copied()
-            && !(1..=MAX_LEAD_MS).contains(&(Time(command.time) - now))
+        while let Some(seat) = &mut self.seats[slot.index()]
+            && let Some(command) = seat.held.front().copied()
+            && !is_early(&command, now)
         {
             seat.held.pop_front();
-            seat.ack = command.sequence;
-            match command.to_command() {
-                Ok(command) => {
-                    if let Some(rule) = self.scene.command(slot, &command, now)?.refused {
-                        seat.correct(Cause::Refused(rule));
-                    }
-                }
-                Err(error)
-                    if self.scene.pilot(slot).is_some_and(|pilot| pilot.epoch == command.epoch) =>
-                {
-                    self.scene.set_epoch(slot, command.epoch.wrapping_add(1));
-                    seat.correct(Cause::Invalid(error));
-                }
-                Err(_) => {}
+            if seat.held.is_empty() {
+                seat.held.shrink_to_fit();
             }
+            self.judge(slot, command, now)?;
         }
         Ok(())
     }
+
+    fn judge(&mut self, slot: Slot, command: wire::Command, now: Time) -> Result<(), Error> {
+        let seat = self.seats[slot.index()].as_mut().ok_or(Error::NotAPlayer)?;
+        seat.ack = command.sequence;
+        match command.to_command() {
+            Ok(command) => {
+                if let Some(rule) = self.scene.command(slot, &command, now)?.refused {
+                    seat.correct(Cause::Refused(rule));
+                }
+            }
+            Err(error)
+                if self.scene.pilot(slot).is_some_and(|pilot| pilot.epoch == command.epoch) =>
+            {
+                self.scene.set_epoch(slot, command.epoch.wrapping_add(1));
+                seat.correct(Cause::Invalid(error));
+            }
+            Err(_) => {}
+        }
+        Ok(())
+    }
+}
+
+fn is_early(command: &wire::Command, now: Time) -> bool {
+    (1..=MAX_LEAD_MS).contains(&(Time(command.time) - now))
 }

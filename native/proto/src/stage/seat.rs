@@ -98,6 +98,7 @@ impl Seat {
         self.snap |= matches!(cause, Cause::Forced(Force::Teleport(_)));
     }
 
+    #[inline]
     pub fn take_correction(&mut self, scene: &Scene, slot: Slot) -> Option<wire::Correction> {
         let (cause, motion, pilot): (_, _, &Pilot) =
             (self.correction.take()?, scene.motion(slot), scene.pilot(slot)?);
