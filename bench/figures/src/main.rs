@@ -1,0 +1,60 @@
+//! Measures every figure of docs/performance.md, and rewrites its tables and charts.
+//! `scripts/figures` builds what this runs.
+
+mod calls;
+mod chart;
+mod interest;
+mod load;
+mod page;
+mod paths;
+mod program;
+mod server;
+
+use clap::{Parser, ValueEnum};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    Interest,
+    Calls,
+    Server,
+    Bytes,
+    Paths,
+}
+
+/// Measures the figures of docs/performance.md, and rewrites its tables and charts
+#[derive(Parser)]
+struct Arguments {
+    /// [default: all, which takes about half an hour]
+    parts: Vec<Part>,
+}
+
+fn main() -> anyhow::Result<()> {
+    let Arguments { parts } = Arguments::parse();
+    std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))?;
+    page::put("machine", &program::machine()?)?;
+    for part in
+        Part::value_variants().iter().filter(|part| parts.is_empty() || parts.contains(part))
+    {
+        match part {
+            Part::Interest => interest::measure()?,
+            Part::Calls => calls::measure()?,
+            Part::Server => server::measure_cpu()?,
+            Part::Bytes => server::measure_bytes()?,
+            Part::Paths => paths::draw()?,
+        }
+    }
+    Ok(())
+}
+
+/// How often a figure is measured. The median is published.
+const ROUNDS: usize = 3;
+
+fn rounds<T>(measure: impl FnMut() -> anyhow::Result<T>) -> anyhow::Result<Vec<T>> {
+    std::iter::repeat_with(measure).take(ROUNDS).collect()
+}
+
+fn median<T>(rounds: &[T], figure: impl Fn(&T) -> f64) -> f64 {
+    let mut figures: Vec<f64> = rounds.iter().map(figure).collect();
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
+}

@@ -1,0 +1,42 @@
+//! The parts of the performance page that lie between `<!-- name -->` and `<!-- end -->`.
+
+use anyhow::Context;
+
+const PAGE: &str = "docs/performance.md";
+
+pub fn put(name: &str, text: &str) -> anyhow::Result<()> {
+    println!("{text}\n");
+    let (page, start) = (std::fs::read_to_string(PAGE)?, format!("<!-- {name} -->"));
+    let (before, rest) =
+        page.split_once(&start).with_context(|| format!("{PAGE} has no {start}"))?;
+    let (_, after) =
+        rest.split_once("<!-- end -->").with_context(|| format!("{start} has no end"))?;
+    Ok(std::fs::write(PAGE, format!("{before}{start}\n{text}\n<!-- end -->{after}"))?)
+}
+
+/// The header and each row have ` | ` between their cells.
+pub fn table(name: &str, header: &str, rows: &[String]) -> anyhow::Result<()> {
+    let rule = "|---".repeat(header.split('|').count());
+    let rows: String = rows.iter().map(|row| format!("\n| {row} |")).collect();
+    put(name, &format!("| {header} |\n{rule}|{rows}"))
+}
+
+/// A figure, its target, and whether that is met.
+pub fn against(what: &str, value: f64, unit: &str, target: Target) -> String {
+    let (words, bound, met) = match target {
+        Target::AtLeast(bound) => ("at least", bound, value >= bound),
+        Target::AtMost(bound) => ("at most", bound, value <= bound),
+    };
+    let (digits, verdict) = (
+        if value < 10.0 { 2 } else { usize::from(value < 100.0) },
+        if met { "met" } else { "**missed**" },
+    );
+    format!("{what} | {value:.digits$}{unit} | {words} {bound}{unit} | {verdict}")
+}
+
+pub enum Target {
+    AtLeast(f64),
+    AtMost(f64),
+}
+
+pub const TARGETS: &str = "what | measured | target | result";

@@ -1,0 +1,151 @@
+//! The whole server over loopback: its CPU, its delay and its bytes.
+
+use std::io::Write;
+use std::net::{TcpListener, TcpStream};
+use std::time::Instant;
+
+use crate::chart::{self, Bar};
+use crate::load::{Load, Server};
+use crate::page::{self, TARGETS, Target::*, against};
+use crate::program::{self, NO_SPINNING};
+use crate::{median, rounds};
+
+/// As many as the plain server can carry on a small machine.
+const FEW: &str = "--protocol classic --players 200";
+const SOCKETS: usize = 5000;
+const FRAME_BYTES: usize = 35;
+
+fn row(name: &str, runs: &[Load]) -> String {
+    let delay = |quantile| median(runs, |run| run.figure(quantile));
+    format!(
+        "{name} | {:.3} | {:.0} | {:.0}, {:.0} | {:.0} | {:.0}",
+        median(runs, |run| run.cores),
+        median(runs, |run| run.megabytes),
+        delay("/observer_ms/p50"),
+        delay("/observer_ms/p99"),
+        runs.iter().map(|run| run.skipped_ticks).sum::<f64>().abs(),
+        runs.iter().map(Load::faults).sum::<f64>(),
+    )
+}
+
+pub fn measure_cpu() -> anyhow::Result<()> {
+    let one = &format!("{NO_SPINNING} +S 1");
+    let compact = |flags: &str, backend: &str, players: usize| {
+        rounds(|| Server::nearcast(flags, backend)?.load(&format!("--players {players}")))
+    };
+    let plain = |writes: &str| rounds(|| Server::plain(NO_SPINNING, writes)?.load(FEW));
+    let runs = [
+        ("compact, 2,500", compact(NO_SPINNING, "nif", 2500)?),
+        ("compact, 5,000", compact(NO_SPINNING, "nif", 5000)?),
+        ("compact, 5,000, on the port", compact(NO_SPINNING, "port", 5000)?),
+        ("compact, 5,000, on a node", compact(NO_SPINNING, "node", 5000)?),
+        ("compact, 5,000, one scheduler", compact(one, "nif", 5000)?),
+        ("compact, 2,500, schedulers spin", compact("", "nif", 2500)?),
+        ("compact, 10,000", compact(NO_SPINNING, "nif", 10_000)?),
+        ("classic, 200", rounds(|| Server::nearcast(NO_SPINNING, "nif")?.load(FEW))?),
+        ("plain Elixir, 200", plain(":at_once")?),
+        ("plain Elixir, 200, buffered", plain(":buffered")?),
+    ];
+    let header =
+        "server, players | cores | MB | command to observer, ms: p50, p99 | skipped ticks | faults";
+    page::table("server", header, &runs.each_ref().map(|(name, runs)| row(name, runs)))?;
+
+    let [_, nif, port, .., full, classic, at_once, buffered] =
+        runs.each_ref().map(|(_, runs)| &runs[..]);
+    let cores = |runs: &[Load]| median(runs, |run| run.cores);
+    let targets = [
+        against(
+            "Classic: less CPU than plain Elixir",
+            cores(at_once) / cores(classic),
+            "×",
+            AtLeast(20.0),
+        ),
+        against("The port's CPU against the NIF's", cores(port) / cores(nif), "×", AtMost(1.5)),
+        against("10,000 compact players: cores", cores(full), "", AtMost(1.0)),
+        against(
+            "10,000 compact players: p99 to observers",
+            median(full, |run| run.figure("/observer_ms/p99")),
+            " ms",
+            AtMost(200.0),
+        ),
+    ];
+    page::table("server targets", TARGETS, &targets)?;
+
+    let bar = |label: &str, runs: &[Load], ours| Bar {
+        label: label.into(),
+        value: cores(runs) * 1e6 / runs[0].figure("/players"),
+        ours,
+    };
+    let bars = vec![
+        bar("Nearcast, compact, 5,000", nif, true),
+        bar("Nearcast, classic, 200", classic, true),
+        bar("plain Elixir, buffered, 200", buffered, false),
+        bar("plain Elixir, 200", at_once, false),
+    ];
+    chart::bars("server", "µs", &[("CPU per player per second".into(), bars)])?;
+    measure_writes()
+}
+
+fn measure_writes() -> anyhow::Result<()> {
+    let runs = rounds(|| {
+        let mut mix = program::mix(NO_SPINNING, "run -r ../bench/beam/writes.ex -e");
+        let beam = program::output(mix.arg(format!("Bench.Writes.run({SOCKETS}, {FRAME_BYTES})")))?;
+        Ok((bare_write()?, program::numbers(&beam)))
+    })?;
+    let beam = |module: &str| median(&runs, |(_, beam)| beam[module]);
+    let row = format!(
+        "{:.1} | {:.1} | {:.1}",
+        median(&runs, |run| run.0),
+        beam("gen_tcp"),
+        beam("socket")
+    );
+    page::table("writes", "a loop in Rust | `:gen_tcp` | `:socket`", &[row])
+}
+
+/// Microseconds for one write, with nothing around the system call.
+fn bare_write() -> anyhow::Result<f64> {
+    let listener = TcpListener::bind("127.0.0.1:0")?;
+    let pair = |_| {
+        let writer = TcpStream::connect(listener.local_addr()?)?;
+        writer.set_nodelay(true)?;
+        Ok((writer, listener.accept()?))
+    };
+    let mut pairs = (0..SOCKETS).map(pair).collect::<anyhow::Result<Vec<_>>>()?;
+    let tick = |_| {
+        let started = Instant::now();
+        pairs.iter_mut().try_for_each(|(writer, _)| writer.write_all(&[0; FRAME_BYTES]))?;
+        Ok(started.elapsed().as_secs_f64() * 1e6 / SOCKETS as f64)
+    };
+    Ok(median(&(0..30).map(tick).collect::<anyhow::Result<Vec<_>>>()?, |&us| us))
+}
+
+pub fn measure_bytes() -> anyhow::Result<()> {
+    let mut rows = Vec::new();
+    for layout in ["field", "towns"] {
+        let run = |protocol: &str| {
+            let line = "--players 1000 --latency-ms 200 --jitter-ms 50";
+            Server::nearcast("", "nif")?
+                .load(&format!("{line} --layout {layout} --protocol {protocol}"))
+        };
+        let (classic, compact) = (run("classic")?, run("compact")?);
+        let [more, fewer] =
+            [&classic, &compact].map(|run| run.figure("/bytes_per_player_per_second"));
+        let error = |run: &Load| {
+            format!(
+                "{:.0}, {:.0}",
+                run.figure("/observer_error/p50"),
+                run.figure("/observer_error/p99")
+            )
+        };
+        rows.push(format!(
+            "{layout} | {more:.0} | {fewer:.0} | {:.0}× | {} | {} | {} | {}",
+            more / fewer,
+            error(&classic),
+            error(&compact),
+            compact.figure("/corrections"),
+            classic.faults() + compact.faults(),
+        ));
+    }
+    let header = "crowd | classic, B/s | compact, B/s | fewer | classic error: p50, p99 | compact error: p50, p99 | corrections | faults";
+    page::table("bytes", header, &rows)
+}

@@ -1,0 +1,31 @@
+defmodule Plain.Server do
+  @moduledoc """
+  The baseline for the whole server: the usual Elixir design, over Nearcast's own
+  `CoordinateSystem`. It speaks as much of the classic dialect as the bots need, and checks no rule.
+
+      mix run -r '../bench/plain/*.ex' -e 'Plain.Server.run(:at_once)'
+
+  With `:buffered`, a player gathers what it hears and writes it on its own timer. That adds up to
+  a tick of delay, and spares most of the system calls.
+  """
+
+  @spec run(Plain.Player.writes()) :: no_return()
+  def run(writes) do
+    :ets.new(Plain.Player, [:named_table, :public, read_concurrency: true])
+    {:ok, system} = Nearcast.CoordinateSystem.new_system(1000, 100)
+    options = [:binary, ip: {127, 0, 0, 1}, active: false, nodelay: true, backlog: 4096]
+    {:ok, listening} = :gen_tcp.listen(0, options)
+    {:ok, port} = :inet.port(listening)
+    IO.puts("listening on 127.0.0.1:#{port}")
+    accept(listening, system, writes)
+  end
+
+  @spec accept(:gen_tcp.socket(), term(), Plain.Player.writes()) :: no_return()
+  defp accept(listening, system, writes) do
+    {:ok, socket} = :gen_tcp.accept(listening)
+    {:ok, player} = GenServer.start(Plain.Player, {socket, system, writes})
+    :ok = :gen_tcp.controlling_process(socket, player)
+    :ok = :inet.setopts(socket, active: true)
+    accept(listening, system, writes)
+  end
+end
