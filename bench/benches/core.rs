@@ -41,7 +41,11 @@ fn space(criterion: &mut Criterion) {
         let mut turn = turns();
         group.bench_function("query", |bencher| {
             bencher.iter(|| {
-                space.around(items[turn.next().unwrap().0], Distance::new(RADIUS).unwrap(), effort)
+                space.around::<Cid>(
+                    items[turn.next().unwrap().0],
+                    Distance::new(RADIUS).unwrap(),
+                    effort,
+                )
             });
         });
         group.bench_function("query, kiddo", |bencher| {

@@ -3,6 +3,7 @@
 //! Nothing here does I/O or reads a clock. Time is an argument, so a test runs an hour in a second.
 
 pub mod authority;
+mod cache;
 mod error;
 pub mod interest;
 mod motion;
@@ -12,6 +13,7 @@ pub mod space;
 mod units;
 mod workers;
 
+pub use cache::prefetch;
 pub use error::Error;
 pub use glam::{DVec2, DVec3};
 pub use motion::{Bounds, Motion, State, World, calculate_coordinate, steer};

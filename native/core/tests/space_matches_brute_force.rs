@@ -45,12 +45,14 @@ fn queries_equal_a_scan_of_all_items() {
                 Vec::from_iter(all.iter().copied().filter(|found| wanted(found.position)))
             };
             let radius = f64::from(random.random_range(0..15)) * unit;
-            let within =
-                space.within(position, Distance::new(radius).unwrap(), &mut effort()).unwrap();
+            let within = space
+                .within::<Found>(position, Distance::new(radius).unwrap(), &mut effort())
+                .unwrap();
             assert_eq!(within, those(&|other| other.distance_squared(position) <= radius * radius));
             let corner = point(random);
             let (min, max) = (corner.min(position), corner.max(position));
-            let inside = space.inside(Bounds::new(min, max).unwrap(), &mut effort()).unwrap();
+            let inside =
+                space.inside::<Found>(Bounds::new(min, max).unwrap(), &mut effort()).unwrap();
             assert_eq!(inside, those(&|other| other.cmpge(min).all() && other.cmple(max).all()));
             assert_eq!(space.len(), all.len());
             all.sort_by(|a, b| {
@@ -95,12 +97,15 @@ fn a_query_among_a_hundred_thousand_added_in_order_is_brief() {
     let (centre, mut brief) = (DVec3::new(150_000.0, 150_000.0, 90.0), Effort::BRIEF);
     for _ in 0..8 {
         assert_eq!(
-            space.within(centre, Distance::new(5000.0).unwrap(), &mut brief).unwrap().len(),
+            space
+                .within::<Found>(centre, Distance::new(5000.0).unwrap(), &mut brief)
+                .unwrap()
+                .len(),
             81
         );
     }
     assert_eq!(
-        space.within(centre, Distance::EVERYWHERE, &mut { Effort::BRIEF }),
+        space.within::<Found>(centre, Distance::EVERYWHERE, &mut { Effort::BRIEF }),
         Err(Error::OverBudget)
     );
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use nearcast_core::space::{Found, Item, Space};
-use nearcast_core::{Bounds, DVec3, Effort, Error, State, calculate_coordinate};
+use nearcast_core::space::{Answer, Found, Item, Space};
+use nearcast_core::{Bounds, Cid, DVec3, Effort, Error, State, calculate_coordinate};
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use crate::read::{Raw, Read, args};
@@ -66,15 +66,13 @@ fn with<H: Host, R>(
 }
 
 pub fn call<H: Host>(host: &H, function: &str, list: H::In, effort: &mut Effort) -> Outcome<H> {
-    let found = |found: Vec<Found>| match function.starts_with("get_cids") {
-        true => ok(host, List(found.iter().map(|found| found.cid))),
-        false => {
-            let keys = [host.atom("cid"), host.atom("coord")];
-            let maps = found
-                .iter()
-                .map(|found| host.map(&keys, [found.cid.write(host), found.position.write(host)]));
-            Ok(host.tuple([host.atom("ok"), host.list(maps)]))
-        }
+    let cids = |cids: Vec<Cid>| ok(host, List(cids));
+    let items = |found: Vec<Found>| {
+        let keys = [host.atom("cid"), host.atom("coord")];
+        let maps = found
+            .iter()
+            .map(|found| host.map(&keys, [found.cid.write(host), found.position.write(host)]));
+        Ok(host.tuple([host.atom("ok"), host.list(maps)]))
     };
     match function {
         "new_system" => {
@@ -127,27 +125,15 @@ pub fn call<H: Host>(host: &H, function: &str, list: H::In, effort: &mut Effort)
             let (system,) = args(list)?;
             ok(host, with(host, system, |system| Ok(system.read(effort)?.len()))?)
         }
-        "get_cids_within_distance_from_system" | "get_items_within_distance_from_system" => {
-            let (system, item, distance) = args(list)?;
-            found(with(host, system, |system| {
-                Ok(system.read(effort)?.around(system.own(item)?, distance, effort)?)
-            })?)
-        }
-        "get_cids_around_point" | "get_items_around_point" => {
-            let (system, centre, distance) = args(list)?;
-            found(with(host, system, |system| {
-                Ok(system.read(effort)?.within(centre, distance, effort)?)
-            })?)
-        }
-        "get_cids_in_box" | "get_items_in_box" => {
-            let (system, min, max) = args(list)?;
-            found(with(host, system, |system| {
-                Ok(system.read(effort)?.inside(Bounds::new(min, max)?, effort)?)
-            })?)
-        }
+        "get_cids_within_distance_from_system" => cids(around(host, list, effort)?),
+        "get_items_within_distance_from_system" => items(around(host, list, effort)?),
+        "get_cids_around_point" => cids(within(host, list, effort)?),
+        "get_items_around_point" => items(within(host, list, effort)?),
+        "get_cids_in_box" => cids(inside(host, list, effort)?),
+        "get_items_in_box" => items(inside(host, list, effort)?),
         "get_nearest_items" => {
             let (system, centre, count) = args(list)?;
-            found(with(host, system, |system| {
+            items(with(host, system, |system| {
                 Ok(system.read(effort)?.nearest(centre, count, effort)?)
             })?)
         }
@@ -164,4 +150,21 @@ pub fn call<H: Host>(host: &H, function: &str, list: H::In, effort: &mut Effort)
         }
         _ => Err(Fault::Named("unknown_function")),
     }
+}
+
+fn around<H: Host, A: Answer>(host: &H, list: H::In, effort: &mut Effort) -> Result<Vec<A>, Fault> {
+    let (system, item, distance) = args(list)?;
+    with(host, system, |system| {
+        Ok(system.read(effort)?.around(system.own(item)?, distance, effort)?)
+    })
+}
+
+fn within<H: Host, A: Answer>(host: &H, list: H::In, effort: &mut Effort) -> Result<Vec<A>, Fault> {
+    let (system, centre, distance) = args(list)?;
+    with(host, system, |system| Ok(system.read(effort)?.within(centre, distance, effort)?))
+}
+
+fn inside<H: Host, A: Answer>(host: &H, list: H::In, effort: &mut Effort) -> Result<Vec<A>, Fault> {
+    let (system, min, max) = args(list)?;
+    with(host, system, |system| Ok(system.read(effort)?.inside(Bounds::new(min, max)?, effort)?))
 }

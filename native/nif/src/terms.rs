@@ -9,6 +9,11 @@ use rustler::{Atom, Encoder, Env, NewBinary, ResourceArc, Term, TermType, sys};
 /// A system with more items than this takes too long to free on a scheduler.
 const FREED_IN_PLACE: usize = 2000;
 
+/// Looking an atom up takes a lock that all schedulers share.
+mod common {
+    rustler::atoms!(ok, updated, cid, coord);
+}
+
 struct Kept(Option<Object>);
 
 #[rustler::resource_impl]
@@ -112,7 +117,10 @@ impl<'a> Host for Beam<'a> {
 
     fn atom(&self, name: &str) -> Term<'a> {
         match name {
-            "ok" => rustler::types::atom::ok(),
+            "ok" => common::ok(),
+            "updated" => common::updated(),
+            "cid" => common::cid(),
+            "coord" => common::coord(),
             _ => Atom::from_str(self.0, name).expect("the engine's atoms are short"),
         }
         .encode(self.0)

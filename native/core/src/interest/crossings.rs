@@ -13,9 +13,9 @@ use glam::Vec3;
 use super::cell::{Cell, Key, LANES, distances, lanes, load, splat};
 use super::grid::Grid;
 use super::notice::{Hint, Notices};
-use super::prefetch;
 use super::sight::Bodies;
 use crate::Slot;
+use crate::prefetch;
 
 /// A cell's members, then those of the four neighbours that follow it, packed and measured from
 /// the cell's corner. The other four neighbours take this cell's turn, so a pair is tested once.

@@ -6,9 +6,9 @@ use fearless_simd::{Level, dispatch, prelude::*};
 use foldhash::HashMap;
 use glam::{DVec3, Vec3};
 
+use super::Range;
 use super::cell::{Cell, Key, LANES, Member, distances, lanes, load, splat};
-use super::{Range, prefetch};
-use crate::{Slot, Workers};
+use crate::{Slot, Workers, prefetch};
 
 const NOWHERE: u32 = u32::MAX;
 

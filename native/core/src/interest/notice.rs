@@ -2,10 +2,10 @@
 
 use fearless_simd::prelude::*;
 
-use super::prefetch;
 use super::sight::Bodies;
 use super::view::View;
 use crate::Slot;
+use crate::prefetch;
 
 /// Notices are filed by ranges of this many observers. One thread then owns a range's views, and
 /// they lie close together in memory.

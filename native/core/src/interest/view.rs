@@ -3,8 +3,8 @@
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::{prelude::*, u32x16};
 
-use super::prefetch;
 use crate::Slot;
+use crate::prefetch;
 
 const GROUP: usize = 64;
 

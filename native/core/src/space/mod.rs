@@ -5,7 +5,7 @@ mod octree;
 use foldhash::HashSet;
 use glam::DVec3;
 
-use crate::{Bounds, Cid, Distance, Effort, Error, checked};
+use crate::{Bounds, Cid, Distance, Effort, Error, checked, prefetch};
 use octree::{Entry, Octree};
 
 /// Names one item. A removed item's handle never names a later one.
@@ -20,6 +20,32 @@ pub struct Item {
 pub struct Found {
     pub cid: Cid,
     pub position: DVec3,
+}
+
+/// What a query gives for each item: a [`Found`], or its [`Cid`] alone, which sorts faster.
+pub trait Answer: Copy + Default {
+    fn of(found: &Found) -> Self;
+    fn cid(&self) -> Cid;
+}
+
+impl Answer for Found {
+    fn of(found: &Found) -> Found {
+        *found
+    }
+
+    fn cid(&self) -> Cid {
+        self.cid
+    }
+}
+
+impl Answer for Cid {
+    fn of(found: &Found) -> Cid {
+        found.cid
+    }
+
+    fn cid(&self) -> Cid {
+        *self
+    }
 }
 
 /// A set of points. No operation rebuilds or rebalances anything, so none takes longer as the
@@ -94,12 +120,12 @@ impl Space {
     }
 
     /// Everything within `distance` of `centre`, the boundary included, by ascending cid.
-    pub fn within(
+    pub fn within<A: Answer>(
         &self,
         centre: DVec3,
         distance: Distance,
         effort: &mut Effort,
-    ) -> Result<Vec<Found>, Error> {
+    ) -> Result<Vec<A>, Error> {
         checked(centre)?;
         let limit = distance.get() * distance.get();
         // The box only picks leaves. It is a little wide, so that its rounding loses nothing.
@@ -109,20 +135,22 @@ impl Space {
     }
 
     /// As [`Space::within`], around an item and without it.
-    pub fn around(
+    pub fn around<A: Answer>(
         &self,
         item: Item,
         distance: Distance,
         effort: &mut Effort,
-    ) -> Result<Vec<Found>, Error> {
+    ) -> Result<Vec<A>, Error> {
         let own = self.get(item)?;
         let mut found = self.within(own.position, distance, effort)?;
-        found.retain(|other| other.cid != own.cid);
+        if let Ok(at) = found.binary_search_by_key(&own.cid, A::cid) {
+            found.remove(at);
+        }
         Ok(found)
     }
 
     /// Everything in a box, by ascending cid.
-    pub fn inside(&self, bounds: Bounds, effort: &mut Effort) -> Result<Vec<Found>, Error> {
+    pub fn inside<A: Answer>(&self, bounds: Bounds, effort: &mut Effort) -> Result<Vec<A>, Error> {
         self.select(bounds, |point| bounds.contains(point), effort)
     }
 
@@ -136,26 +164,31 @@ impl Space {
         self.tree.nearest(checked(centre)?, count, effort)
     }
 
-    fn select(
+    fn select<A: Answer>(
         &self,
         around: Bounds,
         wanted: impl Fn(DVec3) -> bool,
         effort: &mut Effort,
-    ) -> Result<Vec<Found>, Error> {
-        let mut hits: Vec<&Found> = Vec::with_capacity(128);
+    ) -> Result<Vec<A>, Error> {
+        // All the leaves are asked for first, so that their cache misses overlap.
+        let mut leaves = Vec::with_capacity(32);
         self.tree.each_leaf(around, effort, &mut |entries| {
-            // Writing every entry and keeping only the hits has no branch to mispredict.
-            let mut len = hits.len();
-            hits.resize(len + entries.len(), &entries[0].found);
-            for entry in entries {
-                hits[len] = &entry.found;
-                len += usize::from(wanted(entry.found.position));
-            }
-            hits.truncate(len);
+            entries.iter().take(16).for_each(|entry| prefetch(&entry.item));
+            leaves.push(entries);
         })?;
-        effort.spend(hits.len() * Effort::PER_RESULT)?;
-        hits.sort_unstable_by_key(|found| found.cid);
-        Ok(hits.into_iter().copied().collect())
+        let mut hits = vec![A::default(); leaves.iter().map(|entries| entries.len()).sum()];
+        let mut len = 0;
+        for entries in leaves {
+            // Writing every entry and keeping only the hits has no branch to mispredict.
+            for Entry { found, .. } in entries {
+                hits[len] = A::of(found);
+                len += usize::from(wanted(found.position));
+            }
+        }
+        hits.truncate(len);
+        effort.spend(len * Effort::PER_RESULT)?;
+        hits.sort_unstable_by_key(A::cid);
+        Ok(hits)
     }
 
     fn live(&self, item: Item) -> Result<u32, Error> {

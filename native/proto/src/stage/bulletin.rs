@@ -1,7 +1,7 @@
 //! One tick's records, each encoded once, whoever will read them.
 
 use nearcast_core::scene::{Scene, Settings};
-use nearcast_core::{Cid, DVec3, Motion, Slot, State};
+use nearcast_core::{Cid, DVec3, Motion, Slot, State, prefetch};
 
 use super::mail::Mail;
 use super::{Dialect, Extras, Stage};
@@ -66,6 +66,21 @@ impl Column {
                 out.extend([0; SHORT]);
             },
         );
+    }
+
+    /// Asks the cache for where these records are.
+    #[inline]
+    pub fn locate(&self, slots: &[Slot]) {
+        slots.iter().for_each(|slot| prefetch(&self.spans[slot.index()]));
+    }
+
+    /// Asks the cache for the records of marked slots, a while after [`Column::locate`].
+    #[inline]
+    pub fn fetch(&self, slots: &[Slot]) {
+        for slot in slots {
+            let Span { start, .. } = self.spans[slot.index()];
+            prefetch(&self.buffers[slot.index() >> self.shift][start as usize]);
+        }
     }
 
     /// Appends the record of a marked slot.

@@ -12,8 +12,8 @@ use super::{Dialect, Stage};
 use crate::framing::write_packet;
 use crate::wire::{self, packet::Payload};
 
-/// How many observers ahead a view is asked for, so that it is in cache when its turn comes.
-pub(super) const LOOK_AHEAD: u32 = 6;
+/// The records of so many observers are asked for together, so that their cache misses overlap.
+const ROW: usize = 16;
 
 /// What one tick has for one observer.
 #[derive(Debug, Clone, Copy)]
@@ -59,6 +59,14 @@ struct Sources<'a> {
     unix_ms: i64,
 }
 
+/// What one observer is to be told.
+#[derive(Clone, Copy)]
+struct Tidings<'a> {
+    changes: Changes<'a>,
+    /// Those whom it kept in view, and who have a record of news.
+    news: &'a [Slot],
+}
+
 impl Seat {
     /// To a client that has been told nothing, everybody in view is new.
     #[inline]
@@ -82,11 +90,8 @@ impl Stage {
         workers.each(
             self.seats.chunks_mut(piece).zip(&mut self.batches).enumerate(),
             |(task, (seats, batch))| {
-                for (slot, seat) in ((task * piece) as u32..).map(Slot).zip(seats) {
-                    sources.scene.interest().expect(Slot(slot.0 + LOOK_AHEAD));
-                    if let Some(seat) = seat {
-                        batch.write(sources, slot, seat);
-                    }
+                for (row, seats) in seats.chunks_mut(ROW).enumerate() {
+                    batch.write_row(sources, (task * piece + row * ROW) as u32, seats);
                 }
             },
         );
@@ -116,13 +121,46 @@ impl Batch {
         self.corrections = 0;
     }
 
-    fn write(&mut self, sources: Sources<'_>, slot: Slot, seat: &mut Seat) {
+    fn write_row(&mut self, sources: Sources<'_>, first: u32, seats: &mut [Option<Seat>]) {
+        let (scene, mut picked) = (sources.scene, std::mem::take(&mut self.picked));
+        let edition = |seat: &Seat| &sources.bulletin.editions[seat.client.dialect as usize];
+        let (mut changes, mut ends) = ([Changes::default(); ROW], [0; ROW + 1]);
+        for (index, seat) in seats.iter().enumerate() {
+            let slot = Slot(first + index as u32);
+            scene.interest().expect(Slot(slot.0 + ROW as u32 / 2));
+            ends[index + 1] = ends[index];
+            if let Some(seat) = seat {
+                changes[index] = seat.changes(scene, slot);
+                let Changes { kept, entered, left } = changes[index];
+                ends[index + 1] = pick_news(edition(seat), kept, &mut picked, ends[index]);
+                edition(seat).news.locate(&picked[ends[index]..ends[index + 1]]);
+                edition(seat).enters.locate(entered);
+                edition(seat).leaves.locate(left);
+            }
+        }
+        let news = |index: usize| &picked[ends[index]..ends[index + 1]];
+        for (index, seat) in seats.iter().enumerate() {
+            if let Some(seat) = seat {
+                edition(seat).news.fetch(news(index));
+                edition(seat).enters.fetch(changes[index].entered);
+                edition(seat).leaves.fetch(changes[index].left);
+            }
+        }
+        for (index, seat) in seats.iter_mut().enumerate() {
+            if let Some(seat) = seat {
+                let tidings = Tidings { changes: changes[index], news: news(index) };
+                self.write(sources, Slot(first + index as u32), seat, tidings);
+            }
+        }
+        self.picked = picked;
+    }
+
+    fn write(&mut self, sources: Sources<'_>, slot: Slot, seat: &mut Seat, tidings: Tidings<'_>) {
         let start = self.bytes.len();
-        let changes = seat.changes(sources.scene, slot);
         let classic = match seat.client.dialect {
-            Dialect::Classic => Some(self.write_classic(sources, slot, seat, changes)),
+            Dialect::Classic => Some(self.write_classic(sources, slot, seat, tidings)),
             Dialect::Compact => {
-                self.write_compact(sources, slot, seat, changes);
+                self.write_compact(sources, slot, seat, tidings);
                 None
             }
         };
@@ -141,7 +179,7 @@ impl Batch {
         sources: Sources<'_>,
         slot: Slot,
         seat: &mut Seat,
-        changes: Changes<'_>,
+        tidings: Tidings<'_>,
     ) {
         let Sources { scene, bulletin, .. } = sources;
         let mut correction = seat.take_correction(scene, slot).map(Box::new);
@@ -157,7 +195,7 @@ impl Batch {
         }
         self.records.clear();
         let edition = &bulletin.editions[Dialect::Compact as usize];
-        write_view(sources, edition, slot, changes, &mut self.picked, &mut self.records);
+        write_view(sources, edition, slot, tidings, &mut self.records);
         let ack = std::mem::take(&mut seat.ack);
         if ack == 0 && correction.is_none() && self.records.is_empty() {
             return;
@@ -177,7 +215,7 @@ impl Batch {
         sources: Sources<'_>,
         slot: Slot,
         seat: &mut Seat,
-        changes: Changes<'_>,
+        tidings: Tidings<'_>,
     ) -> (usize, [usize; 3]) {
         let Sources { scene, bulletin, unix_ms, .. } = sources;
         let (cid, out) = (scene.cid(slot), &mut self.bytes);
@@ -214,18 +252,29 @@ impl Batch {
             seat.pushed =
                 motion.duration.is_some_and(|ms| scene.now() < motion.start + i64::from(ms));
         }
-        write_view(
-            sources,
-            &bulletin.editions[Dialect::Classic as usize],
-            slot,
-            changes,
-            &mut self.picked,
-            out,
-        );
-        let start = self.cids.len();
+        write_view(sources, &bulletin.editions[Dialect::Classic as usize], slot, tidings, out);
+        let (start, changes) = (self.cids.len(), tidings.changes);
         self.cids.extend(changes.entered.iter().chain(changes.left).map(|&slot| scene.cid(slot)));
         (answered, [start, start + changes.entered.len(), self.cids.len()])
     }
+}
+
+/// Writes those of `kept` who have news into `picked`, from `start` on. Gives where they end.
+#[inline]
+fn pick_news(edition: &Edition, kept: &[Slot], picked: &mut Vec<Slot>, start: usize) -> usize {
+    if !edition.any_news {
+        return start;
+    }
+    if picked.len() < start + kept.len() {
+        picked.resize(start + kept.len(), Slot(0));
+    }
+    // Writing every slot and keeping only the marked has no branch to mispredict.
+    let (picked, marked, mut end) = (&mut picked[..], &edition.news.marked[..], start);
+    for &target in kept {
+        picked[end] = target;
+        end += usize::from(marked[target.index()]);
+    }
+    end
 }
 
 /// Leaves, enters, news and messages, in that order: a cid that left and came back is gone
@@ -236,8 +285,7 @@ fn write_view(
     sources: Sources<'_>,
     edition: &Edition,
     slot: Slot,
-    changes: Changes<'_>,
-    picked: &mut Vec<Slot>,
+    Tidings { changes, news }: Tidings<'_>,
     out: &mut Vec<u8>,
 ) {
     let Sources { scene, mail, .. } = sources;
@@ -251,18 +299,7 @@ fn write_view(
         .filter(|target| !last_words(target))
         .for_each(|&target| edition.leaves.copy(target, out));
     changes.entered.iter().for_each(|&target| edition.enters.copy(target, out));
-    if edition.any_news {
-        if picked.len() < changes.kept.len() {
-            picked.resize(changes.kept.len(), slot);
-        }
-        // Writing every slot and keeping only the marked has no branch to mispredict.
-        let mut count = 0;
-        for &target in changes.kept {
-            picked[count] = target;
-            count += usize::from(edition.news.marked[target.index()]);
-        }
-        picked[..count].iter().for_each(|&target| edition.news.copy(target, out));
-    }
+    news.iter().for_each(|&target| edition.news.copy(target, out));
     if !silent {
         let departed = || changes.left.iter().filter(last_words);
         let speakers = changes.kept.iter().chain(changes.entered).chain(departed());
