@@ -55,6 +55,20 @@ defmodule Nearcast.Gate.WireTest do
     assert numbers(Raw.next_body(socket), context) == "5 { 2 { 1: #{other} } }"
   end
 
+  test "the manual's packets are the bytes that protoc makes", context do
+    examples =
+      for [_, block] <- Regex.scan(~r/```packet\n(.*?)```/s, File.read!(workspace("docs/protocol.md"))),
+          example <- String.split(block, "\n\n"),
+          do: String.split(example, "\n", trim: true)
+
+    assert length(examples) == 6
+
+    for [text, hex] <- examples do
+      bytes = hex |> String.replace(" ", "") |> Base.decode16!(case: :lower)
+      assert Wire.with_length(encode(text, context)) == bytes
+    end
+  end
+
   test "the gate's codec agrees with protoc, on good bytes and on damaged ones", context do
     :rand.seed(:exsss, 1)
 
