@@ -7,7 +7,7 @@ defmodule Nearcast.ExamplesTest do
     program = Path.join(directory, "program")
 
     args =
-      ~w(-Wall -Wextra -Werror -I native/client/include #{source} #{workspace("target/release/#{library}")} -o)
+      ~w(-Wall -Wextra -Werror -I native/client/include) ++ [source, workspace("target/release/#{library}"), "-lm", "-o"]
 
     assert {"", 0} =
              System.cmd(compiler, args ++ [program], cd: workspace(""), stderr_to_stdout: true)
@@ -27,6 +27,14 @@ defmodule Nearcast.ExamplesTest do
       assert output =~ "1 command in the queue\n"
       assert output =~ "both agree where\n0 corrections\n"
     end
+  end
+
+  test "the manual's first C program walks", %{tmp_dir: directory} = context do
+    [_, code] = Regex.run(~r/```c\n(.*?)```/s, File.read!(workspace("docs/clients.md")))
+    File.write!(Path.join(directory, "walk.c"), code)
+    program = build("cc", Path.join(directory, "walk.c"), "libnearcast_client.a", context)
+    assert {output, 0} = System.cmd(program, ["127.0.0.1:#{start_gate(start_scene())}"])
+    assert output =~ ~r/^walked to x = 3\d\d$/
   end
 
   test "the C ABI refuses null pointers and bad numbers", context do
