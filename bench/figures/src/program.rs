@@ -76,7 +76,7 @@ pub fn machine() -> anyhow::Result<String> {
     let system = System::new_all();
     let rust = output(Command::new("rustc").arg("--version"))?;
     let elixir =
-        output(&mut Command::new("elixir").args([
+        output(Command::new("elixir").args([
             "-e",
             r#"IO.write("Elixir #{System.version()} on OTP #{System.otp_release()}")"#,
         ]))?;

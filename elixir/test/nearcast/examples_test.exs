@@ -7,7 +7,8 @@ defmodule Nearcast.ExamplesTest do
     program = Path.join(directory, "program")
 
     args =
-      ~w(-Wall -Wextra -Werror -I native/client/include) ++ [source, workspace("target/release/#{library}"), "-lm", "-o"]
+      ~w(-Wall -Wextra -Werror -I native/client/include) ++
+        [source, workspace("target/release/#{library}"), "-lm", "-o"]
 
     assert {"", 0} =
              System.cmd(compiler, args ++ [program], cd: workspace(""), stderr_to_stdout: true)

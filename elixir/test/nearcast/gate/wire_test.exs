@@ -57,7 +57,8 @@ defmodule Nearcast.Gate.WireTest do
 
   test "the manual's packets are the bytes that protoc makes", context do
     examples =
-      for [_, block] <- Regex.scan(~r/```packet\n(.*?)```/s, File.read!(workspace("docs/protocol.md"))),
+      for [_, block] <-
+            Regex.scan(~r/```packet\n(.*?)```/s, File.read!(workspace("docs/protocol.md"))),
           example <- String.split(block, "\n\n"),
           do: String.split(example, "\n", trim: true)
 
