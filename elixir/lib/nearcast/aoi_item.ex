@@ -71,7 +71,8 @@ defmodule Nearcast.AoiItem do
   end
 
   @impl true
-  @spec handle_call(term(), GenServer.from(), state()) :: tuple()
+  @spec handle_call(term(), GenServer.from(), state()) ::
+          {:reply, term(), state()} | {:stop, term(), term(), state()}
   def handle_call({:join, {since, location, traits}}, _from, state) do
     :pg.join(Nearcast.Groups, {:body, state.cid}, self())
 

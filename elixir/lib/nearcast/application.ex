@@ -5,7 +5,7 @@ defmodule Nearcast.Application do
   use Application
 
   @impl true
-  @spec start(Application.start_type(), term()) :: Supervisor.on_start()
+  @spec start(Application.start_type(), term()) :: {:ok, pid()} | {:error, term()}
   def start(_type, _args) do
     Nearcast.Directory.create()
     Nearcast.Checkpoints.create()

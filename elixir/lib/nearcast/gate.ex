@@ -110,7 +110,7 @@ defmodule Nearcast.Gate do
   def part(gate, role), do: {:via, Registry, {Nearcast.Registry, {gate.id, role}}}
 
   @impl true
-  @spec init(map()) :: {:ok, tuple()}
+  @spec init(map()) :: {:ok, {Supervisor.sup_flags(), [Supervisor.child_spec()]}}
   def init(gate) do
     supervisors =
       for role <- [:players, :connections],

@@ -53,7 +53,8 @@ defmodule Nearcast.PlayerCharacter do
   end
 
   @impl true
-  @spec handle_call(term(), GenServer.from(), state()) :: tuple()
+  @spec handle_call(term(), GenServer.from(), state()) ::
+          {:reply, term(), state()} | {:stop, term(), term(), state()}
   def handle_call({:enter, game, dialect}, {connection, _}, %{gate: gate} = state) do
     body = %Body{cid: game.cid, since: System.os_time(), scene: gate.scene}
 
@@ -114,7 +115,7 @@ defmodule Nearcast.PlayerCharacter do
     do: {:stop, {:shutdown, {:kicked, Game.text(reason)}}, :ok, state}
 
   @impl true
-  @spec handle_cast(term(), state()) :: tuple()
+  @spec handle_cast(term(), state()) :: {:noreply, state()} | {:stop, term(), state()}
   def handle_cast(request, state) do
     case handle_call(request, {self(), make_ref()}, state) do
       {:reply, _reply, state} -> {:noreply, state}
@@ -123,7 +124,7 @@ defmodule Nearcast.PlayerCharacter do
   end
 
   @impl true
-  @spec handle_info(term(), state()) :: tuple()
+  @spec handle_info(term(), state()) :: {:noreply, state()} | {:stop, term(), state()}
   def handle_info({:input, seat, input}, %{line: line, body: body} = state) do
     if seat == line.seat and body.item != nil, do: send(body.item, {:input, input})
     {:noreply, state}

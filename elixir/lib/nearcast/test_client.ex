@@ -95,7 +95,8 @@ defmodule Nearcast.TestClient do
   end
 
   @impl true
-  @spec handle_call(term(), GenServer.from(), state()) :: tuple()
+  @spec handle_call(term(), GenServer.from(), state()) ::
+          {:reply, term(), state()} | {:stop, term(), term(), state()}
   def handle_call({:move, velocity, location}, _from, state) do
     vectors =
       for {key, {x, y, z}} <- [velocity: velocity, location: location],
@@ -123,7 +124,7 @@ defmodule Nearcast.TestClient do
   end
 
   @impl true
-  @spec handle_info(term(), state()) :: tuple()
+  @spec handle_info(term(), state()) :: {:noreply, state()} | {:stop, term(), state()}
   def handle_info({:tcp, _socket, bytes}, state) do
     {:ok, %{payload: payload}} = Wire.decode(bytes)
     {:noreply, hear(payload, state)}

@@ -53,17 +53,15 @@ defmodule Nearcast.SoakTest do
 
     assert late <= early * 1.25
 
-    for bot <- Map.values(bots),
-        do:
-          (
-            Process.unlink(bot)
-            Process.exit(bot, :kill)
-          )
+    for bot <- Map.values(bots) do
+      Process.unlink(bot)
+      Process.exit(bot, :kill)
+    end
 
     for node <- soak.nodes,
         do:
           eventually(
-            fn -> assert leftovers(node.peer) == {[0, 0], 0, length(@scenes) + 1} end,
+            fn -> assert leftovers(node.peer) == {[0, 0], [], length(@scenes) + 1} end,
             20_000
           )
   end
@@ -81,13 +79,14 @@ defmodule Nearcast.SoakTest do
       for table <- [Nearcast.Directory, Nearcast.Checkpoints],
           do: call(peer, :ets, :info, [table, :size])
 
-    groups =
-      Enum.count(
-        call(peer, :pg, :which_groups, [Nearcast.Groups]),
-        &match?({kind, _} when kind in [:player, :body], &1)
-      )
+    # OTP 29 goes on listing a group after its last remote member has left.
+    members =
+      for {kind, _} = group when kind in [:player, :body] <-
+            call(peer, :pg, :which_groups, [Nearcast.Groups]),
+          member <- call(peer, :pg, :get_members, [Nearcast.Groups, group]),
+          do: member
 
-    {tables, groups, call(peer, DynamicSupervisor, :count_children, [Nearcast.Workers]).active}
+    {tables, members, call(peer, DynamicSupervisor, :count_children, [Nearcast.Workers]).active}
   end
 
   defp rounds_until(deadline, soak) do
@@ -190,12 +189,10 @@ defmodule Nearcast.SoakTest do
 
   defp agreement(soak, peer) do
     players =
-      for scene <- @scenes,
-          do:
-            (
-              assert {:ok, %{players: players}} = call(peer, :stats, [scene])
-              players
-            )
+      for scene <- @scenes do
+        assert {:ok, %{players: players}} = call(peer, :stats, [scene])
+        players
+      end
 
     assert Enum.sum(players) == length(@cids)
 

@@ -141,7 +141,8 @@ defmodule Nearcast.Gate.Connection do
 
   # Keeps a token out of a crash report.
   @impl true
-  @spec format_status(map()) :: map()
+  @spec format_status(status) :: status
+        when status: %{optional(:log) => list(), optional(:message | :reason | :state) => term()}
   def format_status(status),
     do: Map.merge(status, Map.take(%{state: :hidden, message: :hidden}, Map.keys(status)))
 

@@ -5,15 +5,13 @@ defmodule Nearcast.Gate.Transport do
   alias Nearcast.Gate.Transport.{Tcp, Tls, WebSocket}
 
   @type t :: {module(), term()}
+  @type reading(state) ::
+          {:data, binary(), non_neg_integer(), state} | :paused | {:closed, atom()} | :unknown
 
   @doc "Lets a few more reads arrive as messages. `:paused` follows the last."
   @callback activate(term()) :: :ok | {:error, term()}
   @doc "What a message from the socket means. It gives the bytes of the stream, and their cost."
-  @callback read(term(), term()) ::
-              {:data, binary(), non_neg_integer(), term()}
-              | :paused
-              | {:closed, atom()}
-              | :unknown
+  @callback read(state, term()) :: reading(state) when state: term()
   @doc "Never waits. It fails with `:timeout` if too much is queued."
   @callback write(term(), iodata()) :: :ok | {:error, term()}
   @doc "Ends the stream after what has been written."
@@ -35,8 +33,7 @@ defmodule Nearcast.Gate.Transport do
   @spec activate(t()) :: :ok | {:error, term()}
   def activate({module, state}), do: module.activate(state)
 
-  @spec read(t(), term()) ::
-          {:data, binary(), non_neg_integer(), t()} | :paused | {:closed, atom()} | :unknown
+  @spec read(t(), term()) :: reading(t())
   def read({module, state}, message) do
     with {:data, bytes, cost, state} <- module.read(state, message),
          do: {:data, bytes, cost, {module, state}}

@@ -8,7 +8,7 @@ defmodule Nearcast.Gate.Transport.Tcp do
   def activate(socket), do: :inet.setopts(socket, active: Nearcast.Gate.Transport.reads())
 
   @impl true
-  @spec read(:gen_tcp.socket(), term()) :: term()
+  @spec read(:gen_tcp.socket(), term()) :: Nearcast.Gate.Transport.reading(:gen_tcp.socket())
   def read(socket, {:tcp, socket, bytes}), do: {:data, bytes, byte_size(bytes), socket}
   def read(socket, {:tcp_passive, socket}), do: :paused
   def read(socket, {:tcp_closed, socket}), do: {:closed, :dropped}

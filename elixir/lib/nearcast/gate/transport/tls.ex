@@ -23,7 +23,7 @@ defmodule Nearcast.Gate.Transport.Tls do
   def activate(socket), do: :ssl.setopts(socket, active: div(Nearcast.Gate.Transport.reads(), 4))
 
   @impl true
-  @spec read(:ssl.sslsocket(), term()) :: term()
+  @spec read(:ssl.sslsocket(), term()) :: Nearcast.Gate.Transport.reading(:ssl.sslsocket())
   def read(socket, {:ssl, _, bytes}), do: {:data, bytes, byte_size(bytes), socket}
   def read(_socket, {:ssl_passive, _}), do: :paused
   def read(_socket, {:ssl_closed, _}), do: {:closed, :dropped}

@@ -28,7 +28,7 @@ defmodule Nearcast.Gate.Transport.WebSocket do
   def activate({inner, _frames}), do: Transport.activate(inner)
 
   @impl true
-  @spec read(t(), term()) :: term()
+  @spec read(t(), term()) :: Nearcast.Gate.Transport.reading(t())
   def read({inner, frames}, message) do
     with {:data, bytes, cost, inner} <- Transport.read(inner, message),
          {:ok, stream, ping, frames} <- Frames.decode(frames, bytes) do
