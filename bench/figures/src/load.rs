@@ -47,6 +47,8 @@ impl Server {
         let mut server = Server::start(&mut program::mix(erl_flags, &args))?;
         server.metrics = Some(server.programs[0].says("metrics at ")?);
         server.programs.extend(node);
+        // The first request for metrics loads code, which is no cost of a player.
+        server.read()?;
         Ok(server)
     }
 

@@ -7,7 +7,7 @@
 //! error of the edge is left for `f64` to decide. Whether the pair was in view is for the view
 //! to say: no state is kept per pair.
 
-use fearless_simd::{f32x16, prelude::*};
+use fearless_simd::{f32x16, prelude::*, u16x32};
 use glam::Vec3;
 
 use super::cell::{Cell, Key, LANES, distances, lanes, load, splat};
@@ -17,6 +17,9 @@ use super::sight::Bodies;
 use crate::Slot;
 use crate::prefetch;
 
+/// How many members' results are looked through at once.
+const STRETCH: usize = 32;
+
 /// A cell's members, then those of the four neighbours that follow it, packed and measured from
 /// the cell's corner. The other four neighbours take this cell's turn, so a pair is tested once.
 #[derive(Default)]
@@ -25,14 +28,8 @@ pub(super) struct Neighbourhood {
     before: [Vec<f32>; 3],
     slots: Vec<Slot>,
     len: usize,
-    hits: Vec<Hit>,
-}
-
-/// One member against one vector of others.
-#[derive(Clone, Copy, Default)]
-struct Hit {
-    member: u32,
-    lanes: u32,
+    /// For each member of the cell, the lanes of the current vector that it has crossed.
+    crossed: Vec<u16>,
 }
 
 /// Squared radii, each less and more the error.
@@ -114,7 +111,7 @@ impl Neighbourhood {
         if self.slots.len() < room {
             self.now.iter_mut().chain(&mut self.before).for_each(|axis| axis.resize(room, 0.0));
             self.slots.resize(room, Slot(0));
-            self.hits.resize(room, Hit::default());
+            self.crossed.resize(room + STRETCH, 0);
         }
         self.len = 0;
         for cell in group {
@@ -169,37 +166,47 @@ impl Neighbourhood {
                 &self.before[1][..members],
                 &self.before[2][..members],
             ];
-            let hits = &mut self.hits[..members];
-            let mut count = 0;
+            self.crossed[members..][..STRETCH].fill(0);
+            let crossed = &mut self.crossed[..members];
             for member in 0..members {
-                let is = distances(now, splat(simd, Vec3::new(x[member], y[member], z[member])));
-                let was = distances(
-                    before,
-                    splat(simd, Vec3::new(old_x[member], old_y[member], old_z[member])),
-                );
+                let here = splat(simd, Vec3::new(x[member], y[member], z[member]));
+                let there = splat(simd, Vec3::new(old_x[member], old_y[member], old_z[member]));
+                let (is, was) = (distances(now, here), distances(before, there));
                 let inward = is.simd_le(edges.enter.1) & was.simd_ge(edges.enter.0);
                 let outward = is.simd_ge(edges.leave.0) & was.simd_le(edges.leave.1);
-                let lanes = (inward | outward).to_bitmask() as u32;
-                // Always written, and kept only if it is a hit: no branch to mispredict.
-                hits[count] = Hit { member: member as u32, lanes };
-                count += usize::from(lanes != 0);
+                // No branch and no address depends on the result, so the turns overlap.
+                crossed[member] = (inward | outward).to_bitmask() as u16;
             }
-            for hit in &hits[..count] {
-                let member = hit.member as usize;
-                let later = u64::MAX << (member + 1).saturating_sub(at);
-                for lane in lanes(u64::from(hit.lanes) & later) {
-                    let is = point(&self.now, member).distance_squared(point(&self.now, at + lane));
-                    let hint = match (is < edges.enter.0, is > edges.leave.1) {
-                        (false, false) => Hint::Unsure,
-                        (near, _) => std::hint::select_unpredictable(near, Hint::Near, Hint::Far),
-                    };
-                    let (a, b) = (self.slots[member], self.slots[at + lane]);
-                    for (observer, target) in [(a, b), (b, a)] {
-                        if bodies.plain || bodies.sights[observer.index()].observes {
-                            notices.post(observer, target, hint);
-                        }
+            for first in (0..members).step_by(STRETCH) {
+                let stretch = u16x32::from_slice(simd, &self.crossed[first..][..STRETCH]);
+                for member in lanes((!stretch.simd_eq(0)).to_bitmask()).map(|bit| first + bit) {
+                    let later = u64::MAX << (member + 1).saturating_sub(at);
+                    for lane in lanes(u64::from(self.crossed[member]) & later) {
+                        self.post(member, at + lane, edges, bodies, notices);
                     }
                 }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn post(
+        &self,
+        one: usize,
+        other: usize,
+        edges: &Edges,
+        bodies: Bodies<'_>,
+        notices: &mut Notices,
+    ) {
+        let is = point(&self.now, one).distance_squared(point(&self.now, other));
+        let hint = match (is < edges.enter.0, is > edges.leave.1) {
+            (false, false) => Hint::Unsure,
+            (near, _) => std::hint::select_unpredictable(near, Hint::Near, Hint::Far),
+        };
+        let (a, b) = (self.slots[one], self.slots[other]);
+        for (observer, target) in [(a, b), (b, a)] {
+            if bodies.plain || bodies.sights[observer.index()].observes {
+                notices.post(observer, target, hint);
             }
         }
     }

@@ -66,9 +66,7 @@ impl View {
 
     #[inline(always)]
     pub fn prefetch(&self) {
-        for line in self.slots()[..(self.seen as usize).min(4 * GROUP)].chunks(16) {
-            prefetch(&line[0]);
-        }
+        self.groups.iter().take((self.seen as usize).div_ceil(GROUP).min(4)).for_each(prefetch);
     }
 
     #[inline(always)]
@@ -76,12 +74,15 @@ impl View {
         let wanted = u32x16::splat(simd, target.0);
         for (index, group) in self.groups[..(self.seen as usize).div_ceil(GROUP)].iter().enumerate()
         {
-            let mut equal = 0;
-            for line in 0..4 {
-                let slots = u32x16::from_slice(simd, &group.0[line * 16..][..16]);
-                equal |= slots.simd_eq(wanted).to_bitmask() << (line * 16);
-            }
-            if equal != 0 {
+            let a = u32x16::from_slice(simd, &group.0[..16]).simd_eq(wanted);
+            let b = u32x16::from_slice(simd, &group.0[16..32]).simd_eq(wanted);
+            let c = u32x16::from_slice(simd, &group.0[32..48]).simd_eq(wanted);
+            let d = u32x16::from_slice(simd, &group.0[48..]).simd_eq(wanted);
+            if (a | b | c | d).any_true() {
+                let equal = a.to_bitmask()
+                    | b.to_bitmask() << 16
+                    | c.to_bitmask() << 32
+                    | d.to_bitmask() << 48;
                 // What lies past `seen` is stale, and comes after any true match.
                 let at = index * GROUP + equal.trailing_zeros() as usize;
                 return (at < self.seen as usize).then_some(at);
