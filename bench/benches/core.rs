@@ -19,10 +19,11 @@ fn motion(criterion: &mut Criterion) {
 }
 
 /// Beside kiddo's mutable tree, which is what a coordinate system would otherwise be built on.
+/// That gets two axes: with three it refuses a crowd that stands on one z.
 fn space(criterion: &mut Criterion) {
     for players in [1000, 10_000, 100_000] {
         let mut crowd = Workload::new(Layout::Field, players, Twist::None, 1);
-        let (mut space, mut tree) = (Space::default(), MutableKdTree::<f64, 3>::default());
+        let (mut space, mut tree) = (Space::default(), MutableKdTree::<f64, 2>::default());
         let effort = &mut { Effort::UNLIMITED };
         let items: Vec<_> = (0..)
             .zip(&crowd.positions)
@@ -30,7 +31,7 @@ fn space(criterion: &mut Criterion) {
             .collect();
         (0..)
             .zip(&crowd.positions)
-            .for_each(|(index, at)| tree.add(&at.to_array(), index).unwrap());
+            .for_each(|(index, at)| tree.add(&at.truncate().to_array(), index).unwrap());
         let before = crowd.positions.clone();
         crowd.advance();
         // Each item goes to and fro between two ticks.
@@ -50,7 +51,7 @@ fn space(criterion: &mut Criterion) {
         });
         group.bench_function("query, kiddo", |bencher| {
             bencher.iter(|| {
-                let centre = places[0][turn.next().unwrap().0].to_array();
+                let centre = places[0][turn.next().unwrap().0].truncate().to_array();
                 let mut found = tree
                     .query(&centre)
                     .within::<SquaredEuclidean<f64>>(RADIUS * RADIUS)
@@ -71,8 +72,8 @@ fn space(criterion: &mut Criterion) {
         group.bench_function("update, kiddo", |bencher| {
             bencher.iter(|| {
                 let (index, at) = turn.next().unwrap();
-                tree.remove(&places[at][index].to_array(), index as u32);
-                tree.add(&places[1 - at][index].to_array(), index as u32)
+                tree.remove(&places[at][index].truncate().to_array(), index as u32);
+                tree.add(&places[1 - at][index].truncate().to_array(), index as u32)
             });
         });
     }

@@ -85,12 +85,10 @@ defmodule Nearcast.Gate.NoGhostsTest do
     clients = for _ <- 1..30, do: elem(TestClient.connect(port, cid: cid), 1)
 
     closed =
-      for _ <- 1..29,
-          do:
-            (
-              assert_receive({client, :closed})
-              client
-            )
+      for _ <- 1..29 do
+        assert_receive {client, :closed}
+        client
+      end
 
     [survivor] = clients -- closed
     assert_receive {^survivor, {:entered, ^cid, _}}

@@ -33,7 +33,6 @@ impl Column {
     fn reset(&mut self, slots: usize) {
         self.marked.clear();
         self.marked.resize(slots, false);
-        self.spans.resize(slots, Span::default());
     }
 
     /// Has `write` append each marked slot's record. One that gets nothing loses its mark.
@@ -46,6 +45,7 @@ impl Column {
         let workers = scene.workers();
         let piece = workers.piece_len(self.marked.len()).next_power_of_two();
         self.shift = piece.ilog2();
+        self.spans.resize(self.marked.len(), Span::default());
         self.buffers.resize_with(workers.pieces(), Vec::new);
         let tasks = self
             .marked

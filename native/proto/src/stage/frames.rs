@@ -114,7 +114,7 @@ impl Batch {
 
     fn reset(&mut self) {
         // Give back what a burst took.
-        self.bytes.shrink_to(4 * self.bytes.len() + 65_536);
+        self.bytes.shrink_to(2 * self.bytes.len() + 65_536);
         self.bytes.clear();
         self.entries.clear();
         self.cids.clear();
