@@ -24,7 +24,7 @@ enum Part {
 /// Measures the figures of docs/performance.md, and rewrites its tables and charts
 #[derive(Parser)]
 struct Arguments {
-    /// [default: all, which takes about half an hour]
+    /// [default: all, which takes about an hour]
     parts: Vec<Part>,
 }
 
