@@ -18,6 +18,8 @@ defmodule Nearcast.Config do
     * `backend` is `"nif"`, `"port"` or `"node:NAME"`.
     * A gate has `certfile` and `keyfile` for TLS, and `token_secret_file` for its secret. Paths
       count from the file's own directory.
+
+  If the file has scenes, each gate must name one of them, unless this VM is a distributed node.
   """
 
   @modules %{scene: Nearcast.Scene, gate: Nearcast.Gate, metrics: Nearcast.Metrics}
@@ -34,7 +36,9 @@ defmodule Nearcast.Config do
         {:error, "#{path}: it has no [[scene]] and no [[gate]]"}
 
       {:ok, tables} ->
-        {:ok, tables |> Enum.reduce([], &[child(&1, &2, path) | &2]) |> Enum.reverse()}
+        children = tables |> Enum.reduce([], &[child(&1, &2, path) | &2]) |> Enum.reverse()
+        if not Node.alive?(), do: check_gates(tables)
+        {:ok, children}
 
       {:error, message} ->
         {:error, "#{path}: #{message}"}
@@ -81,6 +85,15 @@ defmodule Nearcast.Config do
         entry = Enum.find(entries, %{line: line, key: option}, &(&1.option == option))
         throw({:mistake, entry.line, entry.key, problem})
     end
+  end
+
+  defp check_gates(tables) do
+    scenes = for {:scene, _, entries} <- tables, {"name", _, name} <- entries, do: name
+
+    for {:gate, _, entries} <- tables,
+        {"scene", line, name} <- entries,
+        scenes != [] and name not in scenes,
+        do: throw({:mistake, line, "scene", "is #{inspect(name)}, not one of #{inspect(scenes)}"})
   end
 
   defp keys(Nearcast.Gate),

@@ -43,7 +43,10 @@ defmodule Nearcast.Options do
   defp shown(_type, value), do: ", not #{inspect(value, charlists: :as_lists)}"
 
   defp valid?(:any, _value), do: true
-  defp valid?(:name, value), do: is_atom(value) or is_binary(value) or is_tuple(value)
+
+  defp valid?(:name, value),
+    do: is_atom(value) or (is_binary(value) and value != "") or is_tuple(value)
+
   defp valid?(:boolean, value), do: is_boolean(value)
   defp valid?(:list, value), do: is_list(value)
   defp valid?(:keyword, value), do: Keyword.keyword?(value)

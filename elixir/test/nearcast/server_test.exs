@@ -87,6 +87,14 @@ defmodule Nearcast.ServerTest do
         do: assert(load(variant, context) == expected)
   end
 
+  test "a server outside a cluster refuses a gate to a scene that it lacks", %{tmp_dir: directory} do
+    path = Path.join(directory, "server.toml")
+    File.write!(path, ~s([[scene]]\nname = "town"\n[[gate]]\nport = 0\nscene = "twon"))
+    options = [env: [{"MIX_ENV", "test"}], stderr_to_stdout: true]
+    assert {output, 1} = System.cmd("mix", ["nearcast.server", "--config", path], options)
+    assert output =~ ~s(line 5: scene is "twon", not one of ["town"])
+  end
+
   test "a mistake in a file names the key and the line", context do
     for {text, message} <- [
           {~s([[scene]]\nname = "a"\nraduis = 5),
@@ -102,6 +110,7 @@ defmodule Nearcast.ServerTest do
            "FILE, line 3: handler must be a module that exists"},
           {~s([[gate]]\nscene = "a"\ncertfile = "x.pem"),
            ~s(FILE, line 3: certfile names no file: "x.pem")},
+          {~s([[scene]]\nname = ""), "FILE, line 2: name must be a name"},
           {~s([[scenes]]\nname = "a"), "line 1"},
           {~s([[scene]]\nname = a), "line 2"},
           {<<255, 254, ?a, 0>>, "FILE: it is not UTF-8"},
