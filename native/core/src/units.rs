@@ -120,7 +120,7 @@ pub struct Effort(usize);
 impl Effort {
     pub const UNLIMITED: Effort = Effort(usize::MAX);
     /// A few tenths of a millisecond, with cold caches.
-    pub const BRIEF: Effort = Effort(40_000);
+    pub const BRIEF: Effort = Effort(20_000);
     /// The price of one result: sorting it, and handing it to the caller.
     pub const PER_RESULT: usize = 25;
 

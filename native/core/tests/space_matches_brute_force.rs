@@ -95,7 +95,7 @@ fn a_query_among_a_hundred_thousand_added_in_order_is_brief() {
         "only the doubling of a table is long, not {long_calls} calls"
     );
     let (centre, mut brief) = (DVec3::new(150_000.0, 150_000.0, 90.0), Effort::BRIEF);
-    for _ in 0..8 {
+    for _ in 0..4 {
         assert_eq!(
             space
                 .within::<Found>(centre, Distance::new(5000.0).unwrap(), &mut brief)
