@@ -6,7 +6,7 @@ use nearcast_bench::harness::Report;
 
 use crate::page::{self, TARGETS, Target::*, against};
 use crate::program::{self, NODE, Running};
-use crate::{median, rounds};
+use crate::{interest, median, rounds};
 
 fn run(backend: &str, items: usize) -> anyhow::Result<HashMap<String, f64>> {
     let flags = "-name calls@127.0.0.1 -dist_listen false";
@@ -36,9 +36,7 @@ pub fn measure() -> anyhow::Result<()> {
     page::table("calls", "backend | a call that does nothing | update | query", &rows)?;
 
     let runs = rounds(|| {
-        let harness =
-            program::output(&mut program::sibling("nearcast-bench", "--json --players 10000")?)?;
-        let Report { interest_ms, players, .. } = serde_json::from_str(&harness)?;
+        let Report { interest_ms, players, .. } = interest::run("--players 10000")?;
         Ok((run(":nif", players)?, interest_ms["kiddo"] * 1000.0 / players as f64))
     })?;
     let cost =

@@ -9,7 +9,7 @@ use crate::{median, program, rounds};
 const FIELD: &str = "--players 100000";
 const CONTENDERS: [&str; 4] = ["nearcast", "grid", "kiddo", "rstar"];
 
-fn run(args: &str) -> anyhow::Result<Report> {
+pub fn run(args: &str) -> anyhow::Result<Report> {
     let mut harness = program::sibling("nearcast-bench", &format!("--json {args}"))?;
     Ok(serde_json::from_str(&program::output(&mut harness)?)?)
 }

@@ -25,7 +25,7 @@ defmodule Nearcast.Gate.Courier do
   """
   @spec hire(:gen_tcp.socket(), Transport.t()) :: pid()
   def hire(socket, transport) do
-    courier = GenServer.whereis(name(:erlang.phash2(self(), count())))
+    courier = GenServer.whereis(name(index(self(), count())))
     Process.monitor(courier)
     GenServer.call(courier, {:hire, socket, transport}, :infinity)
     courier
@@ -44,7 +44,7 @@ defmodule Nearcast.Gate.Courier do
     count = count()
 
     frames
-    |> Enum.group_by(&:erlang.phash2(elem(&1, 0), count))
+    |> Enum.group_by(&index(elem(&1, 0), count))
     |> Enum.each(fn {index, frames} -> GenServer.cast(name(index), {:frames, frames}) end)
   end
 
@@ -125,5 +125,6 @@ defmodule Nearcast.Gate.Courier do
   end
 
   defp count, do: PartitionSupervisor.partitions(__MODULE__)
+  defp index(connection, count), do: :erlang.phash2(connection, count)
   defp name(index), do: {:via, PartitionSupervisor, {__MODULE__, index}}
 end

@@ -182,13 +182,13 @@ impl Batch {
         tidings: Tidings<'_>,
     ) {
         let Sources { scene, bulletin, .. } = sources;
-        let mut correction = seat.take_correction(scene, slot).map(Box::new);
+        let mut correction = seat.take_correction(scene, slot);
         if seat.fresh {
             let welcome = wire::Welcome {
                 cid: scene.cid(slot).0,
                 time: scene.now().0,
                 rules: Some(rules(scene, bulletin.quantum)),
-                state: correction.take().map(|state| *state),
+                state: correction.take(),
                 ticket: std::mem::take(&mut seat.client.ticket),
             };
             write_packet(&mut self.bytes, &Payload::Welcome(Box::new(welcome)).into());
@@ -202,7 +202,8 @@ impl Batch {
         }
         self.corrections += usize::from(correction.is_some());
         let records = std::mem::take(&mut self.records);
-        let frame = wire::Frame { time: scene.now().0, ack, correction, records };
+        let frame =
+            wire::Frame { time: scene.now().0, ack, correction: correction.map(Box::new), records };
         let packet = Payload::Frame(frame).into();
         write_packet(&mut self.bytes, &packet);
         if let Some(Payload::Frame(frame)) = packet.payload {
