@@ -191,10 +191,8 @@ fn nearcast(options: &Options) -> anyhow::Result<Run> {
     for _ in options.all_ticks() {
         crowd.advance();
         run.time(|| {
-            workers.enter(|| {
-                interest.move_all(&workers, &crowd.moving, |slot| crowd.positions[slot.index()]);
-                interest.update(&workers);
-            })
+            interest.move_all(&workers, &crowd.moving, |slot| crowd.positions[slot.index()]);
+            interest.update(&workers);
         });
         let interest = &interest;
         let events = |left: bool| {

@@ -1,24 +1,34 @@
 //! The threads that share a tick.
 
-use rayon::prelude::*;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
-/// Runs the tasks of one phase, on the calling thread or on a scene's own pool.
+/// How long the caller stays awake for the last tasks of a phase. A thread that sleeps is slow to
+/// wake, and may be woken on the core that another is using.
+const VIGIL: Duration = Duration::from_millis(1);
+
+/// Runs the tasks of one phase on the calling thread, and on a scene's own pool beside it.
 pub struct Workers(Option<rayon::ThreadPool>);
 
 impl Workers {
     pub fn new(threads: usize) -> Result<Workers, crate::Error> {
         let pool = (threads > 1).then(|| {
             rayon::ThreadPoolBuilder::new()
-                .num_threads(threads)
+                .num_threads(threads - 1)
                 .thread_name(|index| format!("nearcast-{index}"))
                 .build()
         });
         pool.transpose().map(Workers).map_err(|_| crate::Error::TooLarge)
     }
 
+    pub fn threads(&self) -> usize {
+        1 + self.0.as_ref().map_or(0, rayon::ThreadPool::current_num_threads)
+    }
+
     /// How many pieces to cut a phase into, so that a thread that finishes early finds more.
     pub fn pieces(&self) -> usize {
-        self.0.as_ref().map_or(1, |pool| pool.current_num_threads() * 8)
+        if self.0.is_some() { self.threads() * 8 } else { 1 }
     }
 
     /// The length of each of [`Workers::pieces`] pieces of `len` things.
@@ -26,21 +36,45 @@ impl Workers {
         len.div_ceil(self.pieces()).max(1)
     }
 
-    /// Runs `phases` on the pool, which spares each phase inside a hand-over between threads.
-    pub fn enter<R: Send>(&self, phases: impl FnOnce() -> R + Send) -> R {
-        match &self.0 {
-            None => phases(),
-            Some(pool) => pool.install(phases),
-        }
+    pub fn each<T: Send>(&self, tasks: impl Iterator<Item = T>, work: impl Fn(T) + Sync) {
+        self.each_at(&mut vec![(); self.threads()], tasks, |(), task| work(task));
     }
 
-    pub fn each<T: Send>(&self, tasks: impl Iterator<Item = T>, work: impl Fn(T) + Sync + Send) {
-        match &self.0 {
-            None => tasks.for_each(work),
-            Some(pool) => {
-                let tasks: Vec<T> = tasks.collect();
-                pool.install(|| tasks.into_par_iter().with_max_len(1).for_each(work));
+    /// As [`Workers::each`], with one of `desks` for each thread to work at.
+    ///
+    /// A thread begins with the same share of the tasks each time, so it finds their data in its
+    /// own cache. Then it helps the others, from the ends of their shares.
+    pub fn each_at<D: Send, T: Send>(
+        &self,
+        desks: &mut [D],
+        tasks: impl Iterator<Item = T>,
+        work: impl Fn(&mut D, T) + Sync,
+    ) {
+        let (own, others) = desks.split_first_mut().expect("there is a desk for each thread");
+        let Some(pool) = &self.0 else { return tasks.for_each(|task| work(own, task)) };
+        let tasks: Vec<_> = tasks.map(|task| Mutex::new(Some(task))).collect();
+        let share = tasks.len().div_ceil(self.threads());
+        let run = |thread: usize, desk: &mut D| {
+            let (earlier, later) = tasks.split_at(tasks.len().min(thread * share));
+            let (mine, later) = later.split_at(later.len().min(share));
+            for task in mine.iter().chain(earlier.iter().rev()).chain(later.iter().rev()) {
+                let task = task.lock().ok().and_then(|mut task| task.take());
+                task.into_iter().for_each(|task| work(desk, task));
             }
-        }
+        };
+        let (run, busy) = (&run, &AtomicUsize::new(others.len()));
+        pool.in_place_scope(|scope| {
+            for (thread, desk) in (1..).zip(others) {
+                scope.spawn(move |_| {
+                    run(thread, desk);
+                    busy.fetch_sub(1, Relaxed);
+                });
+            }
+            run(0, own);
+            let finished = Instant::now();
+            while busy.load(Relaxed) > 0 && finished.elapsed() < VIGIL {
+                std::thread::yield_now();
+            }
+        });
     }
 }

@@ -160,7 +160,8 @@ fn play(
     let random = &mut StdRng::seed_from_u64(seed);
     let origin =
         *[DVec3::ZERO, DVec3::new(1e7, -1e7, 90.0), DVec3::splat(-9.9e8)].choose(random).unwrap();
-    let (half, height) = (*[8, 25, 60].choose(random).unwrap(), *[0, 10].choose(random).unwrap());
+    let (half, height) =
+        (*[8, 25, 60].choose(random).unwrap(), *[0, 10, 60].choose(random).unwrap());
     let lattice = |random: &mut StdRng, half: i32, height: i32| {
         let mut steps = |most: i32| f64::from(random.random_range(-most..=most)) * 10.0;
         DVec3::new(steps(half), steps(half), steps(height))
@@ -266,5 +267,49 @@ fn the_last_bit_of_a_distance_decides() {
         pair.bodies.get_mut(&target).unwrap().position.x = x;
         pair.check();
         assert_eq!(pair.interest.view(observer).len(), seen, "at {x}");
+    }
+}
+
+/// Each pair stands a hair from an edge, at any angle, and then moves by less than any rounding.
+#[test]
+fn pairs_that_creep_across_an_edge() {
+    for seed in 0..8 {
+        let random = &mut StdRng::seed_from_u64(seed);
+        let mut pair = Pair::new(Range::new(100.0), 1);
+        let (tilt, height) = ((seed % 2) as f64, [0.0, -3e3, 2e5, 9e8][seed as usize / 2]);
+        let couples: Vec<_> = (0..150)
+            .map(|index| {
+                let mut any = || DVec3::from_array(random.random()) - 0.5;
+                let heading = (any() * DVec3::new(1.0, 1.0, tilt)).normalize();
+                let here = DVec3::new(f64::from(index) * 700.0, 0.0, height) + any() * 200.0;
+                let [_, mover] = [here, here + heading * 100.001]
+                    .map(|position| pair.insert(position, Sight::default()));
+                (mover, here, heading)
+            })
+            .collect();
+        pair.check();
+        for (distance, seen) in
+            [(99.9999, 1), (109.9999, 1), (110.0001, 0), (100.0001, 0), (99.9999, 1)]
+        {
+            for &(mover, here, heading) in &couples {
+                pair.bodies.get_mut(&mover).unwrap().position = here + heading * distance;
+            }
+            pair.check();
+            assert!(couples.iter().all(|&(mover, ..)| pair.interest.view(mover).len() == seen));
+        }
+    }
+}
+
+#[test]
+fn one_who_drops_in_from_any_height() {
+    let mut pair = Pair::new(Range::new(100.0), 1);
+    let observer = pair.insert(DVec3::ZERO, Sight::default());
+    let target = pair.insert(DVec3::X, Sight::default());
+    for height in (111..2000).step_by(7) {
+        for (z, seen) in [(height, 0), (99, 1)] {
+            pair.bodies.get_mut(&target).unwrap().position.z = z.into();
+            pair.check();
+            assert_eq!(pair.interest.view(observer).len(), seen, "from {height}");
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use fearless_simd::{f32x16, prelude::*};
 use glam::{DVec3, Vec3};
+use smallvec::SmallVec;
 
 use crate::Slot;
 
@@ -42,7 +43,8 @@ pub(super) struct Cell {
     pub len: usize,
     /// Whether `before` belongs to this update. If not, nobody here has moved.
     pub stirred: bool,
-    pub blocks: Vec<Block>,
+    /// Most cells fit in place, so a pass over the cells is one pass over memory.
+    pub blocks: SmallVec<[Block; 2]>,
 }
 
 /// The squared distances from `point` to sixteen others.
@@ -99,7 +101,6 @@ impl Cell {
             self.stirred = true;
         }
         if self.len.is_multiple_of(LANES) {
-            self.blocks.reserve_exact(1 + self.blocks.len() / 4);
             self.blocks.push(EMPTY);
         }
         self.write(self.len, member);
@@ -125,13 +126,13 @@ impl Cell {
     }
 
     /// Reads everybody's new position, and hands `stray` those who have left the cell or have
-    /// gone further than `stride`.
+    /// gone further than `stride` across or `climb` up or down.
     #[inline(always)]
     pub fn advance<S: Simd>(
         &mut self,
         simd: S,
         local: impl Fn(Slot) -> DVec3,
-        (size, stride): (f32, f32),
+        (size, (stride, climb)): (f32, (f32, f32)),
         mut stray: impl FnMut(Member),
     ) {
         self.stirred = true;
@@ -146,10 +147,11 @@ impl Cell {
         // From the end, so that whoever fills a gap has been looked at already.
         for index in (0..self.blocks.len()).rev() {
             let block = &self.blocks[index];
-            let ([x, y, _], [old_x, old_y, _]) =
+            let ([x, y, z], [old_x, old_y, old_z]) =
                 (load(simd, &block.now), load(simd, &block.before));
             let (dx, dy) = (x - old_x, y - old_y);
-            let far = (dx * dx + dy * dy).simd_gt(stride * stride);
+            let far =
+                (dx * dx + dy * dy).simd_gt(stride * stride) | (z - old_z).abs().simd_gt(climb);
             let mut mask = (far | x.min(y).simd_lt(0.0) | x.max(y).simd_gt(size)).to_bitmask();
             while mask != 0 {
                 let lane = mask.ilog2();

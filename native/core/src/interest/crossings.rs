@@ -1,24 +1,22 @@
-//! Finds the pairs that have crossed a radius since the last update, sixteen at a time.
+//! Finds the pairs that have crossed a radius since the last update.
 //!
 //! Why this is exact: after an update, every pair within the radius is in view and every pair
 //! past the leave radius is not. So a pair can enter only by going from beyond the radius to
 //! within it, and leave only by going from within the leave radius to beyond it. Both tests are
-//! widened by the worst error of `f32`, so they miss nothing, and a pair that ends within that
-//! error of the edge is left for `f64` to decide. Whether the pair was in view is for the view
-//! to say: no state is kept per pair.
+//! made in the `sieve` and then in `f32`, each time widened by the worst error, so they miss
+//! nothing. A pair that ends within that error of the edge is left for `f64` to decide. Whether
+//! the pair was in view is for the view to say: no state is kept per pair.
 
-use fearless_simd::{f32x16, prelude::*, u16x32};
+use fearless_simd::{f32x16, prelude::*};
 use glam::Vec3;
 
-use super::cell::{Cell, Key, LANES, distances, lanes, load, splat};
+use super::cell::{Cell, Key, LANES, load, splat};
 use super::grid::Grid;
-use super::notice::{Hint, Notices};
+use super::notice::{Hint, Outbox};
+use super::sieve::{Gauge, Sieve};
 use super::sight::Bodies;
 use crate::Slot;
 use crate::prefetch;
-
-/// How many members' results are looked through at once.
-const STRETCH: usize = 32;
 
 /// A cell's members, then those of the four neighbours that follow it, packed and measured from
 /// the cell's corner. The other four neighbours take this cell's turn, so a pair is tested once.
@@ -28,8 +26,7 @@ pub(super) struct Neighbourhood {
     before: [Vec<f32>; 3],
     slots: Vec<Slot>,
     len: usize,
-    /// For each member of the cell, the lanes of the current vector that it has crossed.
-    crossed: Vec<u16>,
+    sieve: Sieve,
 }
 
 /// Squared radii, each less and more the error.
@@ -46,7 +43,7 @@ pub(super) fn scan<S: Simd>(
     cells: std::ops::Range<usize>,
     bodies: Bodies<'_>,
     around: &mut Neighbourhood,
-    notices: &mut Notices,
+    notices: &mut Outbox,
 ) {
     let order = &grid.order[..];
     let above = |key: Key| Key { row: key.row + 1, column: key.column - 1, ..key };
@@ -71,9 +68,8 @@ pub(super) fn scan<S: Simd>(
         if !group.iter().any(|cell| cell.stirred) {
             continue;
         }
-        if let Some(&[(_, soon), _, _, (_, later)]) = order.get(next_row + 4..next_row + 8) {
-            prefetch(&grid.cells[later as usize]);
-            grid.cells[soon as usize].blocks.iter().for_each(prefetch);
+        if let Some(&(_, soon)) = order.get(next_row + 4) {
+            prefetch(&grid.cells[soon as usize]);
         }
         around.gather(simd, group, grid.mesh.size as f32);
         if !bodies.plain
@@ -86,17 +82,15 @@ pub(super) fn scan<S: Simd>(
             |radius: f64| ((radius - slop).max(0.0).powi(2) as f32, (radius + slop).powi(2) as f32);
         let edges =
             Edges { enter: edge(bodies.range.radius), leave: edge(bodies.range.leave_radius) };
-        around.cross(simd, own.len, &edges, bodies, notices);
+        around.sieve.fill(simd, grid.mesh.size, around.len, [&around.now, &around.before]);
+        around.sieve.sift(
+            simd,
+            own.len,
+            Gauge::new(bodies.range, grid.mesh.size, slop),
+            #[inline(always)]
+            |one, other| around.post(one, other, &edges, bodies, notices),
+        );
     }
-}
-
-#[inline(always)]
-fn vectors<S: Simd>(simd: S, axes: &[Vec<f32>; 3], at: usize) -> [f32x16<S>; 3] {
-    [
-        f32x16::from_slice(simd, &axes[0][at..][..LANES]),
-        f32x16::from_slice(simd, &axes[1][at..][..LANES]),
-        f32x16::from_slice(simd, &axes[2][at..][..LANES]),
-    ]
 }
 
 #[inline(always)]
@@ -111,7 +105,6 @@ impl Neighbourhood {
         if self.slots.len() < room {
             self.now.iter_mut().chain(&mut self.before).for_each(|axis| axis.resize(room, 0.0));
             self.slots.resize(room, Slot(0));
-            self.crossed.resize(room + STRETCH, 0);
         }
         self.len = 0;
         for cell in group {
@@ -129,7 +122,9 @@ impl Neighbourhood {
             }
             self.len += cell.len;
         }
-        self.now[0][self.len..][..LANES].fill(f32::NAN);
+        for axis in self.now.iter_mut().chain(&mut self.before) {
+            axis[self.len..][..LANES].fill(f32::NAN);
+        }
     }
 
     /// The greatest |z| among the first `own`, now or before. A pair near an edge has both its
@@ -147,58 +142,22 @@ impl Neighbourhood {
     }
 
     #[inline(always)]
-    fn cross<S: Simd>(
-        &mut self,
-        simd: S,
-        own: usize,
-        edges: &Edges,
-        bodies: Bodies<'_>,
-        notices: &mut Notices,
-    ) {
-        for at in (0..self.len).step_by(LANES) {
-            let (now, before) = (vectors(simd, &self.now, at), vectors(simd, &self.before, at));
-            // Within the cell, a member meets only those after it.
-            let members = own.min(at + LANES - 1);
-            let [x, y, z] =
-                [&self.now[0][..members], &self.now[1][..members], &self.now[2][..members]];
-            let [old_x, old_y, old_z] = [
-                &self.before[0][..members],
-                &self.before[1][..members],
-                &self.before[2][..members],
-            ];
-            self.crossed[members..][..STRETCH].fill(0);
-            let crossed = &mut self.crossed[..members];
-            for member in 0..members {
-                let here = splat(simd, Vec3::new(x[member], y[member], z[member]));
-                let there = splat(simd, Vec3::new(old_x[member], old_y[member], old_z[member]));
-                let (is, was) = (distances(now, here), distances(before, there));
-                let inward = is.simd_le(edges.enter.1) & was.simd_ge(edges.enter.0);
-                let outward = is.simd_ge(edges.leave.0) & was.simd_le(edges.leave.1);
-                // No branch and no address depends on the result, so the turns overlap.
-                crossed[member] = (inward | outward).to_bitmask() as u16;
-            }
-            for first in (0..members).step_by(STRETCH) {
-                let stretch = u16x32::from_slice(simd, &self.crossed[first..][..STRETCH]);
-                for member in lanes((!stretch.simd_eq(0)).to_bitmask()).map(|bit| first + bit) {
-                    let later = u64::MAX << (member + 1).saturating_sub(at);
-                    for lane in lanes(u64::from(self.crossed[member]) & later) {
-                        self.post(member, at + lane, edges, bodies, notices);
-                    }
-                }
-            }
-        }
-    }
-
-    #[inline(always)]
     fn post(
         &self,
         one: usize,
         other: usize,
         edges: &Edges,
         bodies: Bodies<'_>,
-        notices: &mut Notices,
+        notices: &mut Outbox,
     ) {
         let is = point(&self.now, one).distance_squared(point(&self.now, other));
+        let was = point(&self.before, one).distance_squared(point(&self.before, other));
+        let inward = (is <= edges.enter.1) & (was >= edges.enter.0);
+        let outward = (is >= edges.leave.0) & (was <= edges.leave.1);
+        // Within the cell, a member meets only those after it.
+        if !((inward | outward) & (one < other)) {
+            return;
+        }
         let hint = match (is < edges.enter.0, is > edges.leave.1) {
             (false, false) => Hint::Unsure,
             (near, _) => std::hint::select_unpredictable(near, Hint::Near, Hint::Far),

@@ -1,14 +1,17 @@
 //! Who sees whom: exact after every update, with hysteresis.
 //!
-//! Entities stand in a `grid` of columns. For those who walk, `crossings` finds the few pairs
-//! that passed a radius, and posts a `notice` to each side's `view`. Those who jump, join or
-//! leave get a `survey` instead. `sight` holds the rule itself, and `update` the order of it all.
+//! Entities stand in a `grid` of columns. For those who walk, `crossings` uses a `sieve` to find
+//! the few pairs that passed a radius, and posts a `notice` for `delivery` to each side's `view`.
+//! Those who jump, join or leave get a `survey` instead. `sight` holds the rule itself, and
+//! `update` the order of it all.
 
 mod cell;
 mod crossings;
+mod delivery;
 mod grid;
 mod notice;
 mod roles;
+mod sieve;
 mod sight;
 mod survey;
 mod update;
@@ -21,10 +24,11 @@ use glam::DVec3;
 
 use crate::{Effort, Error, Slot, Workers};
 use grid::Grid;
+use notice::Filed;
 use roles::Roles;
 pub use sight::{Range, Sight, Visibility};
 pub use survey::INCUMBENCY;
-use update::{Desk, Post};
+use update::Desk;
 pub use view::Changes;
 use view::View;
 
@@ -43,7 +47,8 @@ pub struct Interest {
     was_plain: bool,
     update: u32,
     desks: Vec<Desk>,
-    post: Post,
+    /// Each task's notices, in the order of delivery.
+    post: Vec<Filed>,
 }
 
 impl Interest {
@@ -65,7 +70,7 @@ impl Interest {
             was_plain: true,
             update: 0,
             desks: Vec::new(),
-            post: Post::default(),
+            post: Vec::new(),
         }
     }
 

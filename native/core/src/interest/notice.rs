@@ -1,116 +1,124 @@
-//! Word to an observer that its view of one target may have changed, and acting on it.
+//! Word to an observer that its view of one target may have changed, and its way there.
 
-use fearless_simd::prelude::*;
-
-use super::sight::Bodies;
-use super::view::View;
-use crate::Slot;
-use crate::prefetch;
+use crate::{Slot, prefetch};
 
 /// Notices are filed by ranges of this many observers. One thread then owns a range's views, and
 /// they lie close together in memory.
 pub(super) const BUCKET: usize = 1024;
 
-/// Searching a view for each notice is quadratic when a crowd leaves at once. Past this many
-/// changes the view is worked out afresh instead.
-const FLOOD: u32 = 96;
-
 /// What the sender knows about the distance. It settles the matter only in a plain scene.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 #[repr(u8)]
 pub(super) enum Hint {
     Near,
     Far,
+    #[default]
     Unsure,
     /// Near, and known not to be in the view.
     New,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Notice {
-    target: Slot,
+    pub target: Slot,
     /// Counted from the start of the bucket.
     observer: u16,
-    hint: Hint,
+    pub hint: Hint,
 }
 
-/// The notices that one piece of work has written.
-#[derive(Default)]
-pub(super) struct Notices {
-    pub buckets: Vec<Vec<Notice>>,
-}
-
-impl Notices {
-    pub fn reset(&mut self, slots: usize) {
-        self.buckets.resize_with(slots.div_ceil(BUCKET), Vec::new);
-        for bucket in &mut self.buckets {
-            // Give back what a burst took.
-            if bucket.capacity() > 8 * bucket.len() + BUCKET {
-                *bucket = Vec::new();
-            }
-            bucket.clear();
-        }
+impl Notice {
+    #[inline(always)]
+    pub fn local(&self) -> usize {
+        usize::from(self.observer) % BUCKET
     }
+}
 
+/// The notices of the task in hand, each with its bucket.
+#[derive(Default)]
+pub(super) struct Outbox(Vec<(u32, Notice)>);
+
+/// The notices of one task, by bucket.
+#[derive(Default)]
+pub(super) struct Filed {
+    notices: Vec<Notice>,
+    /// Where each bucket starts. It is empty if there are no notices.
+    starts: Vec<u32>,
+}
+
+/// Makes `list` so long, and gives back what a burst took.
+fn fit<T: Clone + Default>(list: &mut Vec<T>, len: usize) {
+    list.resize(len, T::default());
+    list.shrink_to(8 * len + BUCKET);
+}
+
+/// Turns counts into where each run starts.
+fn accumulate(counts: &mut [u32]) -> usize {
+    counts.iter_mut().fold(0, |total, count| total + std::mem::replace(count, total)) as usize
+}
+
+impl Outbox {
     #[inline(always)]
     pub fn post(&mut self, observer: Slot, target: Slot, hint: Hint) {
         let notice = Notice { target, observer: (observer.index() % BUCKET) as u16, hint };
-        self.buckets[observer.index() / BUCKET].push(notice);
+        self.0.push((observer.0 / BUCKET as u32, notice));
+    }
+
+    /// Replaces what `filed` holds, keeping the order within each bucket.
+    pub fn file(&mut self, slots: usize, filed: &mut Filed) {
+        filed.starts.clear();
+        fit(&mut filed.notices, self.0.len());
+        if let Some(buckets) = (!self.0.is_empty()).then(|| slots.div_ceil(BUCKET)) {
+            filed.starts.resize(buckets + 1, 0);
+            let places = &mut filed.starts[1..];
+            self.0.iter().for_each(|&(bucket, _)| places[bucket as usize] += 1);
+            accumulate(places);
+            for &(bucket, notice) in &self.0 {
+                filed.notices[places[bucket as usize] as usize] = notice;
+                places[bucket as usize] += 1;
+            }
+        }
+        self.0.shrink_to(8 * self.0.len() + 64 * BUCKET);
+        self.0.clear();
     }
 }
 
-/// One bucket's views.
-pub(super) struct Recipients<'a> {
-    pub first: usize,
-    pub views: &'a mut [View],
-    /// Who gets a whole new view in this update, and so takes no notices.
-    pub surveyed: &'a mut [bool],
-    /// Who is owed one, because of a flood.
-    pub flooded: &'a mut Vec<Slot>,
+impl Filed {
+    pub fn clear(&mut self) {
+        self.starts.clear();
+    }
+
+    #[inline(always)]
+    fn bucket(&self, bucket: usize) -> &[Notice] {
+        match self.starts.get(bucket..bucket + 2) {
+            Some(&[start, end]) => &self.notices[start as usize..end as usize],
+            _ => &[],
+        }
+    }
 }
 
-impl Recipients<'_> {
-    #[inline(always)]
-    pub fn deliver<S: Simd>(
-        &mut self,
-        simd: S,
-        notices: &[Notice],
-        bodies: Bodies<'_>,
-        update: u32,
-    ) {
-        for (index, notice) in notices.iter().enumerate() {
-            if let Some(later) = notices.get(index + 24) {
-                prefetch(&self.views[later.observer as usize]);
-            }
-            if let Some(soon) = notices.get(index + 12) {
-                self.views[soon.observer as usize].prefetch();
-            }
-            let local = notice.observer as usize;
-            if self.surveyed[local] {
-                continue;
-            }
-            let (observer, view) = (Slot((self.first + local) as u32), &mut self.views[local]);
-            view.open(update);
-            if notice.hint == Hint::New {
-                view.enter(notice.target);
-                continue;
-            }
-            if view.changed() > FLOOD {
-                self.surveyed[local] = true;
-                self.flooded.push(observer);
-                continue;
-            }
-            let at = view.find(simd, notice.target);
-            let sees = if bodies.plain && notice.hint != Hint::Unsure {
-                notice.hint == Hint::Near
-            } else {
-                bodies.sees(observer, notice.target, at.is_some())
-            };
-            match (at, sees) {
-                (None, true) => view.enter(notice.target),
-                (Some(at), false) => view.leave(at),
-                _ => {}
-            }
+/// One bucket's notices from all tasks, in the order of delivery.
+#[inline(always)]
+pub(super) fn collect(post: &[Filed], bucket: usize, notices: &mut Vec<Notice>) {
+    let count: usize = post.iter().map(|filed| filed.bucket(bucket).len()).sum();
+    for filed in post {
+        filed.bucket(bucket + 1).iter().step_by(8).take(16).for_each(prefetch);
+    }
+    if count < 2 * BUCKET {
+        notices.clear();
+        notices.shrink_to(8 * BUCKET);
+        post.iter().for_each(|filed| notices.extend_from_slice(filed.bucket(bucket)));
+        return;
+    }
+    // Most views get several. Sorted by observer, each is fetched once, in the order of memory.
+    let mut places = [0u32; BUCKET];
+    for filed in post {
+        filed.bucket(bucket).iter().for_each(|notice| places[notice.local()] += 1);
+    }
+    fit(notices, accumulate(&mut places));
+    for filed in post {
+        for notice in filed.bucket(bucket) {
+            notices[places[notice.local()] as usize] = *notice;
+            places[notice.local()] += 1;
         }
     }
 }

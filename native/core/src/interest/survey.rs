@@ -62,9 +62,11 @@ impl Surveyor {
 
         if sight.observes {
             let reach = bodies.range.reach(sight.radius, true).min(self.horizon(bodies, observer));
-            let sure =
-                if bodies.plain { bodies.range.radius - grid.slop(reach, centre.z) } else { 0.0 };
-            let sure = sure.max(0.0).powi(2) as f32;
+            // By whether the target is in view: up to where it is seen, and from where it is not.
+            let edges = [bodies.range.radius, bodies.range.leave_radius].map(|radius| {
+                let slop = if bodies.plain { grid.slop(reach, centre.z) } else { f64::INFINITY };
+                [radius - slop, radius + slop].map(|edge| edge.max(0.0).powi(2) as f32)
+            });
             grid.near(
                 simd,
                 sight.layer,
@@ -72,7 +74,11 @@ impl Surveyor {
                 reach,
                 #[inline(always)]
                 |target, square| {
-                    self.consider(bodies, observer, target, square < sure);
+                    let seen = self.marks[target.index()] == Mark::Before;
+                    let [near, far] = edges[usize::from(seen)];
+                    if square <= far {
+                        self.consider(bodies, observer, target, square < near);
+                    }
                 },
             );
             for target in roles.beacons.iter().copied().chain(roles.party_of(sight)) {

@@ -4,45 +4,25 @@
 use fearless_simd::{Level, dispatch, prelude::*};
 
 use super::crossings::{self, Neighbourhood};
+use super::delivery::Recipients;
 use super::grid::Departure;
-use super::notice::{BUCKET, Hint, Notices, Recipients};
+use super::notice::{BUCKET, Filed, Hint, Notice, Outbox, collect};
 use super::sight::Bodies;
 use super::survey::{Surveyor, Terrain};
 use super::view::View;
 use super::{Interest, Sight};
 use crate::{Effort, Slot, Workers};
 
-/// What one piece of work keeps from update to update, so that it allocates nothing.
+/// What one thread keeps from update to update, so that it allocates nothing. No two share a
+/// cache line.
 #[derive(Default)]
+#[repr(align(128))]
 pub(super) struct Desk {
     surveyor: Surveyor,
     around: Neighbourhood,
+    outbox: Outbox,
+    inbox: Vec<Notice>,
     flooded: Vec<Slot>,
-}
-
-/// All notices of an update, in the order of delivery.
-#[derive(Default)]
-pub(super) struct Post {
-    from_surveys: Vec<Notices>,
-    from_scans: Vec<Notices>,
-    announcements: Notices,
-}
-
-impl Post {
-    fn reset(&mut self, pieces: usize, slots: usize) {
-        self.from_surveys.resize_with(pieces, Notices::default);
-        self.from_scans.resize_with(pieces, Notices::default);
-        let all = self
-            .from_surveys
-            .iter_mut()
-            .chain(&mut self.from_scans)
-            .chain([&mut self.announcements]);
-        all.for_each(|notices| notices.reset(slots));
-    }
-
-    fn all(&self) -> impl Iterator<Item = &Notices> {
-        self.from_surveys.iter().chain(&self.from_scans).chain([&self.announcements])
-    }
 }
 
 impl Interest {
@@ -50,7 +30,7 @@ impl Interest {
     pub fn update(&mut self, workers: &Workers) {
         self.update = self.update.wrapping_add(1);
         if !self.unsettled.is_empty() || self.grid.any_moved() {
-            workers.enter(|| self.run_phases(workers));
+            self.run_phases(workers);
         }
     }
 
@@ -84,16 +64,18 @@ impl Interest {
         to_survey.dedup();
         to_survey.iter().for_each(|slot| self.surveyed[slot.index()] = true);
 
-        self.desks.resize_with(workers.pieces(), Desk::default);
-        self.post.reset(workers.pieces(), slots);
+        self.desks.resize_with(workers.threads(), Desk::default);
+        self.post.resize_with(2 * workers.pieces() + 1, Filed::default);
+        self.post.iter_mut().for_each(Filed::clear);
+        let (from_surveys, rest) = self.post.split_at_mut(workers.pieces());
+        let (from_scans, announcements) = rest.split_at_mut(workers.pieces());
         let bodies =
             Bodies { range: &self.range, positions: &self.positions, sights: &self.sights, plain };
         let terrain = Terrain { bodies, grid: &self.grid, roles: &self.roles, update: self.update };
-        let piece = workers.piece_len(slots.div_ceil(BUCKET)) * BUCKET;
+        let piece = workers.piece_len(slots);
 
-        let tasks =
-            self.views.chunks_mut(piece).zip(&mut self.desks).zip(&mut self.post.from_surveys);
-        workers.each(tasks.enumerate(), |(task, ((views, desk), notices))| {
+        let tasks = self.views.chunks_mut(piece).zip(from_surveys);
+        workers.each_at(&mut self.desks, tasks.enumerate(), |desk, (task, (views, filed))| {
             let first = task * piece;
             let from = |slot| to_survey.partition_point(|observer| observer.index() < slot);
             let observers = &to_survey[from(first)..from(first + piece)];
@@ -102,30 +84,31 @@ impl Interest {
                     let view = &mut views[observer.index() - first];
                     desk.surveyor.survey(simd, terrain, observer, view);
                     if plain {
-                        mirror(observer, view, terrain.update, &self.surveyed, notices);
+                        mirror(observer, view, terrain.update, &self.surveyed, &mut desk.outbox);
                     }
                 }
             });
+            desk.outbox.file(slots, filed);
         });
 
         if !capped {
             if !plain {
-                let notices = &mut self.post.announcements;
+                let notices = &mut self.desks[0].outbox;
                 dispatch!(Level::new(), simd => announce(simd, terrain, &departures, &arrivals, &self.surveyed, notices));
+                notices.file(slots, &mut announcements[0]);
             }
             let (cells, share) = (self.grid.order.len(), workers.piece_len(self.grid.order.len()));
-            let tasks =
-                (0..cells).step_by(share).zip(&mut self.desks).zip(&mut self.post.from_scans);
-            workers.each(tasks, |((first, desk), notices)| {
+            let tasks = (0..cells).step_by(share).zip(from_scans);
+            workers.each_at(&mut self.desks, tasks, |desk, (first, filed)| {
                 let cells = first..cells.min(first + share);
-                dispatch!(Level::new(), simd => crossings::scan(simd, terrain.grid, cells, bodies, &mut desk.around, notices));
+                dispatch!(Level::new(), simd => crossings::scan(simd, terrain.grid, cells, bodies, &mut desk.around, &mut desk.outbox));
+                desk.outbox.file(slots, filed);
             });
         }
 
-        let tasks =
-            self.views.chunks_mut(piece).zip(self.surveyed.chunks_mut(piece)).zip(&mut self.desks);
-        workers.each(tasks.enumerate(), |(task, ((views, surveyed), desk))| {
-            dispatch!(Level::new(), simd => deliver(simd, terrain, &self.post, task * piece, views, surveyed, desk));
+        let tasks = self.views.chunks_mut(BUCKET).zip(self.surveyed.chunks_mut(BUCKET));
+        workers.each_at(&mut self.desks, tasks.enumerate(), |desk, (task, (views, surveyed))| {
+            dispatch!(Level::new(), simd => deliver(simd, terrain, &self.post, task * BUCKET, views, surveyed, desk));
         });
 
         for &slot in unsettled.keys().filter(|slot| !self.present[slot.index()]) {
@@ -150,7 +133,7 @@ impl Interest {
 
 /// Where seeing is mutual, the change in one view is the change in the others.
 #[inline(always)]
-fn mirror(observer: Slot, view: &View, update: u32, surveyed: &[bool], notices: &mut Notices) {
+fn mirror(observer: Slot, view: &View, update: u32, surveyed: &[bool], notices: &mut Outbox) {
     let changes = view.changes(update);
     for (others, hint) in [(changes.left, Hint::Far), (changes.entered, Hint::New)] {
         for &other in others {
@@ -170,7 +153,7 @@ fn announce<S: Simd>(
     departures: &[(Departure, Sight)],
     arrivals: &[Slot],
     surveyed: &[bool],
-    notices: &mut Notices,
+    notices: &mut Outbox,
 ) {
     let here = |&slot: &Slot| {
         let sight = bodies.sights[slot.index()];
@@ -201,28 +184,20 @@ fn announce<S: Simd>(
 fn deliver<S: Simd>(
     simd: S,
     terrain: Terrain<'_>,
-    post: &Post,
+    post: &[Filed],
     first: usize,
     views: &mut [View],
     surveyed: &mut [bool],
     desk: &mut Desk,
 ) {
-    for (index, (views, surveyed)) in
-        views.chunks_mut(BUCKET).zip(surveyed.chunks_mut(BUCKET)).enumerate()
-    {
-        let first = first + index * BUCKET;
-        let mut recipients = Recipients { first, views, surveyed, flooded: &mut desk.flooded };
-        for notices in post.all() {
-            recipients.deliver(
-                simd,
-                &notices.buckets[first / BUCKET],
-                terrain.bodies,
-                terrain.update,
-            );
-        }
-        for observer in desk.flooded.drain(..) {
-            desk.surveyor.survey(simd, terrain, observer, &mut views[observer.index() - first]);
-        }
-        surveyed.fill(false);
+    collect(post, first / BUCKET, &mut desk.inbox);
+    Recipients { first, views, surveyed, flooded: &mut desk.flooded }.deliver(
+        simd,
+        terrain,
+        &desk.inbox,
+    );
+    for observer in desk.flooded.drain(..) {
+        desk.surveyor.survey(simd, terrain, observer, &mut views[observer.index() - first]);
     }
+    surveyed.fill(false);
 }

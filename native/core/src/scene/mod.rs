@@ -213,12 +213,10 @@ impl Scene {
         self.publish_changes(now);
         let (motions, world) = (&self.motions, &self.settings.rules.world);
         self.zones.remember(self.interest.positions());
-        self.workers.enter(|| {
-            self.interest.move_all(&self.workers, &self.moving, |slot| {
-                motions[slot.index()].at(now, world).position
-            });
-            self.interest.update(&self.workers);
+        self.interest.move_all(&self.workers, &self.moving, |slot| {
+            motions[slot.index()].at(now, world).position
         });
+        self.interest.update(&self.workers);
         self.slowing.retain(|slot| {
             let rests = motions[slot.index()].rests_from(now, world);
             self.rested.extend(rests.then_some(*slot));

@@ -1,14 +1,17 @@
 //! The columns that a scene's entities stand in. Only the occupied ones exist.
 
+mod advance;
+
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd::prelude::*;
 use foldhash::HashMap;
 use glam::{DVec3, Vec3};
 
 use super::Range;
 use super::cell::{Cell, Key, LANES, Member, distances, lanes, load, splat};
-use crate::{Slot, Workers, prefetch};
+use crate::Slot;
+use advance::Stray;
 
 const NOWHERE: u32 = u32::MAX;
 
@@ -61,10 +64,12 @@ pub(super) struct Grid {
     cell_of: Vec<u32>,
     /// By cell: somebody in it has moved since the last update.
     moved: Vec<AtomicBool>,
-    /// For each piece of work, who must change cells, and from which.
-    strays: Vec<Vec<(u32, Member)>>,
+    /// By piece of work.
+    strays: Vec<Vec<Stray>>,
     thinned: Vec<u32>,
     sorted: bool,
+    /// How many cells have been made since they last lay in order in memory.
+    scattered: usize,
 }
 
 impl Grid {
@@ -81,6 +86,7 @@ impl Grid {
             strays: Vec::new(),
             thinned: Vec::new(),
             sorted: true,
+            scattered: 0,
         }
     }
 
@@ -108,7 +114,8 @@ impl Grid {
 
     /// Adds an entity that comes from nowhere. Call it after [`Grid::advance`].
     pub fn insert(&mut self, slot: Slot, layer: u32, position: DVec3) {
-        self.place(slot, layer, position, None);
+        let id = self.cell_at(layer, position);
+        self.place(id, slot, position, None);
     }
 
     /// Call it before [`Grid::advance`].
@@ -121,48 +128,13 @@ impl Grid {
         Some(Departure { slot, layer: cell.key.layer, position })
     }
 
-    /// Brings the cells up to `positions`, and reports who went further than a stride.
-    pub fn advance(
-        &mut self,
-        positions: &[DVec3],
-        workers: &Workers,
-        mut jumped: impl FnMut(Departure),
-    ) {
-        let (mesh, piece) = (self.mesh, workers.piece_len(self.cells.len()));
-        let mut strays = std::mem::take(&mut self.strays);
-        strays.resize_with(workers.pieces(), Vec::new);
-        let tasks = self.cells.chunks_mut(piece).zip(self.moved.chunks_mut(piece)).zip(&mut strays);
-        workers.each(tasks.enumerate(), |(task, ((cells, moved), strays))| {
-            dispatch!(Level::new(), simd => advance_cells(simd, mesh, positions, task * piece, cells, moved, strays));
-        });
-        for (id, member) in strays.iter_mut().flat_map(|strays| strays.drain(..)) {
-            let Cell { key, len, .. } = self.cells[id as usize];
-            if len == 0 {
-                self.thinned.push(id);
-            }
-            let before = mesh.corner(key) + member.before.as_dvec3();
-            let step = (member.now - member.before).truncate().length();
-            let walked = f64::from(step) <= mesh.stride;
-            if !walked {
-                jumped(Departure { slot: member.slot, layer: key.layer, position: before });
-            }
-            self.place(
-                member.slot,
-                key.layer,
-                positions[member.slot.index()],
-                walked.then_some(before),
-            );
-        }
-        self.strays = strays;
-    }
-
     /// Drops the cells that have emptied, and puts new ones in order.
     pub fn tidy(&mut self) {
         let vacant = self.vacant.len();
         for id in self.thinned.drain(..) {
             let cell = &mut self.cells[id as usize];
             if cell.len == 0 && self.by_key.remove(&cell.key).is_some() {
-                cell.blocks = Vec::new();
+                cell.blocks.shrink_to_fit();
                 self.vacant.push(id);
             }
         }
@@ -173,11 +145,36 @@ impl Grid {
             // The stable sort merges runs, so a few new cells cost one pass.
             self.order.sort();
         }
+        if self.scattered > 16 + self.order.len() / 4 {
+            self.line_up();
+        }
     }
 
-    fn place(&mut self, slot: Slot, layer: u32, position: DVec3, before: Option<DVec3>) {
+    /// Renumbers the cells by key, so that neighbours lie together and belong to one thread.
+    fn line_up(&mut self) {
+        let mut ranks = vec![0; self.cells.len()];
+        let ids = self.order.iter().map(|&(_, id)| id).chain(self.vacant.drain(..));
+        ids.zip(0..).for_each(|(id, rank)| ranks[id as usize] = rank);
+        let named = self.order.iter_mut().map(|(_, id)| id).chain(self.by_key.values_mut());
+        for id in named.chain(&mut self.cell_of).filter(|id| **id != NOWHERE) {
+            *id = ranks[*id as usize];
+        }
+        for id in 0..ranks.len() {
+            while ranks[id] as usize != id {
+                let rank = ranks[id] as usize;
+                self.cells.swap(id, rank);
+                ranks.swap(id, rank);
+            }
+        }
+        self.cells.truncate(self.order.len());
+        self.moved.truncate(self.order.len());
+        self.scattered = 0;
+    }
+
+    /// The cell for a position, which is made if need be.
+    fn cell_at(&mut self, layer: u32, position: DVec3) -> u32 {
         let key = self.mesh.key(layer, position);
-        let id = *self.by_key.entry(key).or_insert_with(|| {
+        *self.by_key.entry(key).or_insert_with(|| {
             let id = self.vacant.pop().unwrap_or_else(|| {
                 self.cells.push(Cell::default());
                 self.moved.push(AtomicBool::new(false));
@@ -186,8 +183,13 @@ impl Grid {
             self.cells[id as usize].key = key;
             self.order.push((key, id));
             self.sorted = false;
+            self.scattered += 1;
             id
-        });
+        })
+    }
+
+    fn place(&mut self, id: u32, slot: Slot, position: DVec3, before: Option<DVec3>) {
+        let key = self.cells[id as usize].key;
         let local = |point| self.mesh.local(self.mesh.corner(key), point).as_vec3();
         let member = Member { slot, now: local(position), before: before.map_or(Vec3::NAN, local) };
         self.cells[id as usize].push(member);
@@ -268,36 +270,5 @@ impl Grid {
                 }
             }
         }
-    }
-}
-
-#[inline(always)]
-fn advance_cells<S: Simd>(
-    simd: S,
-    mesh: Mesh,
-    positions: &[DVec3],
-    first: usize,
-    cells: &mut [Cell],
-    moved: &mut [AtomicBool],
-    strays: &mut Vec<(u32, Member)>,
-) {
-    for index in 0..cells.len() {
-        if !std::mem::take(moved[index].get_mut()) {
-            cells[index].stirred = false;
-            continue;
-        }
-        for block in cells.get(index + 4).map_or(&[][..], |cell| &cell.blocks) {
-            prefetch(block);
-        }
-        for block in cells.get(index + 2).map_or(&[][..], |cell| &cell.blocks) {
-            block.slots.iter().for_each(|slot| prefetch(&positions[slot.index()].y));
-        }
-        let corner = mesh.corner(cells[index].key);
-        cells[index].advance(
-            simd,
-            |slot| mesh.local(corner, positions[slot.index()]),
-            (mesh.size as f32, mesh.stride as f32),
-            |member| strays.push(((first + index) as u32, member)),
-        );
     }
 }
