@@ -3,6 +3,7 @@
 //! Nothing here does I/O or reads a clock. Time is an argument, so a test runs an hour in a second.
 
 pub mod authority;
+mod bits;
 mod cache;
 mod error;
 pub mod interest;
@@ -13,6 +14,7 @@ pub mod space;
 mod units;
 mod workers;
 
+use bits::lanes;
 pub use cache::prefetch;
 pub use error::Error;
 pub use glam::{DVec2, DVec3};

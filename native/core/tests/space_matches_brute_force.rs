@@ -24,7 +24,8 @@ fn queries_equal_a_scan_of_all_items() {
             let adding = if step < 2000 { 7 } else { 1 };
             match random.random_range(0..10) {
                 roll if roll < adding || model.is_empty() => {
-                    let cid = Cid(random.random());
+                    // Far apart, or so near that their differences just fit in 32 bits, or just not.
+                    let cid = Cid(random.random::<i64>() >> [0, 31, 32, 33, 34][seed as usize % 5]);
                     model.push((
                         space.add(cid, position, &mut effort()).unwrap(),
                         Found { cid, position },

@@ -5,6 +5,7 @@ use std::ops::Deref;
 use nearcast_engine::{Fault, Host, Name, Object};
 use rustler::types::tuple::make_tuple;
 use rustler::{Atom, Encoder, Env, NewBinary, ResourceArc, Term, TermType, sys};
+use smallvec::SmallVec;
 
 /// A system with more items than this takes too long to free on a scheduler.
 const FREED_IN_PLACE: usize = 2000;
@@ -39,10 +40,12 @@ impl Drop for Kept {
 pub struct Input<'a>(pub Term<'a>);
 
 impl nearcast_engine::Term for Input<'_> {
+    #[inline]
     fn integer(self) -> Option<i64> {
         self.0.decode().ok()
     }
 
+    #[inline]
     fn number(self) -> Option<f64> {
         let huge = || if self.0 < 0.encode(self.0.get_env()) { -1e30 } else { 1e30 };
         self.0.decode().ok().or_else(|| (self.0.get_type() == TermType::Integer).then(huge))
@@ -69,6 +72,7 @@ impl nearcast_engine::Term for Input<'_> {
         rustler::Binary::from_term(self.0).ok().map(|binary| binary.as_slice())
     }
 
+    #[inline]
     fn tuple<const N: usize>(self) -> Option<[Self; N]> {
         let (env, mut arity, mut elements) = (self.0.get_env(), 0, std::ptr::null());
         // SAFETY: on success `elements` points at `arity` terms of this environment.
@@ -81,6 +85,7 @@ impl nearcast_engine::Term for Input<'_> {
         }
     }
 
+    #[inline]
     fn list(self) -> Option<impl Iterator<Item = Option<Self>>> {
         let mut rest = Some(self.0);
         let elements = std::iter::from_fn(move || {
@@ -99,6 +104,7 @@ impl<'a> Host for Beam<'a> {
     type In = Input<'a>;
     type Out = Term<'a>;
 
+    #[inline]
     fn object(&self, handle: Input<'a>) -> Result<impl Deref<Target = Object>, Fault> {
         handle.0.decode::<&Kept>().ok().and_then(|kept| kept.0.as_ref()).ok_or(Fault::BADARG)
     }
@@ -107,14 +113,17 @@ impl<'a> Host for Beam<'a> {
         ResourceArc::new(Kept(Some(object))).encode(self.0)
     }
 
+    #[inline]
     fn integer(&self, value: i64) -> Term<'a> {
         value.encode(self.0)
     }
 
+    #[inline]
     fn float(&self, value: f64) -> Term<'a> {
         value.encode(self.0)
     }
 
+    #[inline]
     fn atom(&self, name: &str) -> Term<'a> {
         match name {
             "ok" => common::ok(),
@@ -130,12 +139,23 @@ impl<'a> Host for Beam<'a> {
         NewBinary::from_slice(self.0, bytes).into()
     }
 
+    #[inline]
     fn tuple<const N: usize>(&self, elements: [Term<'a>; N]) -> Term<'a> {
         make_tuple(self.0, &elements)
     }
 
+    #[inline]
     fn list(&self, elements: impl Iterator<Item = Term<'a>>) -> Term<'a> {
-        elements.collect::<Vec<_>>().encode(self.0)
+        let terms: SmallVec<[_; 128]> = elements.map(|term| term.as_c_arg()).collect();
+        // SAFETY: they are all terms of this environment.
+        unsafe {
+            let list = sys::enif_make_list_from_array(
+                self.0.as_c_arg(),
+                terms.as_ptr(),
+                terms.len() as u32,
+            );
+            Term::new(self.0, list)
+        }
     }
 
     fn map<const N: usize>(&self, keys: &[Term<'a>; N], values: [Term<'a>; N]) -> Term<'a> {

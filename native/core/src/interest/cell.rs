@@ -68,16 +68,6 @@ pub(super) fn splat<S: Simd>(simd: S, point: Vec3) -> [f32x16<S>; 3] {
     [f32x16::splat(simd, point.x), f32x16::splat(simd, point.y), f32x16::splat(simd, point.z)]
 }
 
-/// The indices of the bits that are set, lowest first.
-#[inline(always)]
-pub(super) fn lanes(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
-        lane
-    })
-}
-
 impl Cell {
     pub fn member(&self, at: usize) -> Member {
         let (block, lane) = (&self.blocks[at / LANES], at % LANES);

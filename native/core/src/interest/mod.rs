@@ -22,7 +22,7 @@ use std::collections::BTreeMap;
 use fearless_simd::{Level, dispatch};
 use glam::DVec3;
 
-use crate::{Effort, Error, Slot, Workers};
+use crate::{Effort, Error, Slot, Workers, lanes};
 use grid::Grid;
 use notice::Filed;
 use roles::Roles;
@@ -126,7 +126,7 @@ impl Interest {
             for (word, flags) in moving.chunks(64).enumerate() {
                 // Walking a mask mispredicts once in 64 entities, not at every one that rests.
                 let mask = flags.iter().rev().fold(0, |mask, &flag| mask << 1 | u64::from(flag));
-                for index in cell::lanes(mask).map(|bit| word * 64 + bit) {
+                for index in lanes(mask).map(|bit| word * 64 + bit) {
                     let slot = Slot((task * piece + index) as u32);
                     positions[index] = position(slot);
                     self.grid.note_move(slot);

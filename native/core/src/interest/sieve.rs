@@ -8,7 +8,8 @@
 use fearless_simd::{f32x16, i16x16, i32x16, prelude::*, u64x8};
 
 use super::Range;
-use super::cell::{LANES, lanes};
+use super::cell::LANES;
+use crate::lanes;
 
 const STEPS_PER_CELL: f64 = 65_536.0 / 3.0;
 /// Rounding moves a difference by less than two steps along each axis.

@@ -1,12 +1,18 @@
 //! The index behind `Nearcast.CoordinateSystem`: points with ids, and queries of any size.
 
+mod leaf;
 mod octree;
+mod select;
 
+use fearless_simd::{Level, dispatch};
 use foldhash::HashSet;
 use glam::DVec3;
+use smallvec::SmallVec;
 
 use crate::{Bounds, Cid, Distance, Effort, Error, checked, prefetch};
-use octree::{Entry, Octree};
+use leaf::Entry;
+use octree::Octree;
+use select::{Region, select};
 
 /// Names one item. A removed item's handle never names a later one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -126,12 +132,8 @@ impl Space {
         distance: Distance,
         effort: &mut Effort,
     ) -> Result<Vec<A>, Error> {
-        checked(centre)?;
-        let limit = distance.get() * distance.get();
-        // The box only picks leaves. It is a little wide, so that its rounding loses nothing.
-        let reach = distance.get() * (1.0 + 1e-9) + 1e-6;
-        let around = Bounds { min: centre - reach, max: centre + reach };
-        self.select(around, |point| point.distance_squared(centre) <= limit, effort)
+        let (centre, radius) = (checked(centre)?, distance.get());
+        self.select(Region::Ball { centre, radius, without: None }, effort)
     }
 
     /// As [`Space::within`], around an item and without it.
@@ -142,16 +144,13 @@ impl Space {
         effort: &mut Effort,
     ) -> Result<Vec<A>, Error> {
         let own = self.get(item)?;
-        let mut found = self.within(own.position, distance, effort)?;
-        if let Ok(at) = found.binary_search_by_key(&own.cid, A::cid) {
-            found.remove(at);
-        }
-        Ok(found)
+        let (centre, radius) = (own.position, distance.get());
+        self.select(Region::Ball { centre, radius, without: Some(own.cid) }, effort)
     }
 
     /// Everything in a box, by ascending cid.
     pub fn inside<A: Answer>(&self, bounds: Bounds, effort: &mut Effort) -> Result<Vec<A>, Error> {
-        self.select(bounds, |point| bounds.contains(point), effort)
+        self.select(Region::Box(bounds), effort)
     }
 
     /// The `count` nearest to `centre`, nearest first. The lower cid wins a tie.
@@ -164,31 +163,14 @@ impl Space {
         self.tree.nearest(checked(centre)?, count, effort)
     }
 
-    fn select<A: Answer>(
-        &self,
-        around: Bounds,
-        wanted: impl Fn(DVec3) -> bool,
-        effort: &mut Effort,
-    ) -> Result<Vec<A>, Error> {
+    fn select<A: Answer>(&self, region: Region, effort: &mut Effort) -> Result<Vec<A>, Error> {
         // All the leaves are asked for first, so that their cache misses overlap.
-        let mut leaves = Vec::with_capacity(32);
-        self.tree.each_leaf(around, effort, &mut |entries| {
-            entries.iter().take(16).for_each(|entry| prefetch(&entry.item));
-            leaves.push(entries);
+        let mut leaves = SmallVec::<[_; 32]>::new();
+        self.tree.each_leaf(region.bounds(), effort, &mut |leaf| {
+            leaf.packs().iter().take(2).for_each(prefetch);
+            leaves.push(leaf.packs());
         })?;
-        let mut hits = vec![A::default(); leaves.iter().map(|entries| entries.len()).sum()];
-        let mut len = 0;
-        for entries in leaves {
-            // Writing every entry and keeping only the hits has no branch to mispredict.
-            for Entry { found, .. } in entries {
-                hits[len] = A::of(found);
-                len += usize::from(wanted(found.position));
-            }
-        }
-        hits.truncate(len);
-        effort.spend(len * Effort::PER_RESULT)?;
-        hits.sort_unstable_by_key(A::cid);
-        Ok(hits)
+        dispatch!(Level::new(), simd => select(simd, &leaves, region, effort))
     }
 
     fn live(&self, item: Item) -> Result<u32, Error> {

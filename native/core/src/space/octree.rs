@@ -9,10 +9,11 @@ use std::collections::BinaryHeap;
 
 use glam::{DVec3, U64Vec3};
 
-use super::{Found, is_full};
+use super::Found;
+use super::leaf::{Entry, Leaf};
 use crate::{Bounds, Effort, Error};
 
-const SPLIT_ABOVE: usize = 48;
+const SPLIT_ABOVE: usize = 64;
 const MERGE_AT: usize = 16;
 /// Keys count steps of 2⁻¹⁶ units across 2³² units.
 const ROOT_LEVEL: u8 = 48;
@@ -23,14 +24,8 @@ const ROOT: usize = 0;
 /// The root is nobody's child, so its index also means "none".
 const NO_CHILD: u32 = 0;
 
-#[derive(Clone, Copy)]
-pub struct Entry {
-    pub found: Found,
-    pub item: u32,
-}
-
 enum Content {
-    Leaf(Vec<Entry>),
+    Leaf(Leaf),
     Branch([u32; 8]),
 }
 
@@ -80,7 +75,7 @@ impl Default for Octree {
 impl Octree {
     pub fn get(&self, item: u32) -> Found {
         let Place { leaf, offset } = self.places[item as usize];
-        self.entries(leaf as usize)[offset as usize].found
+        self.leaf(leaf as usize).get(offset as usize).found
     }
 
     /// The effort of an insertion at `position`, which is large only when a table must grow.
@@ -90,7 +85,7 @@ impl Octree {
             self.nodes.capacity() - self.nodes.len() + self.vacant.len() < 8 * ROOT_LEVEL as usize;
         let key = key(position);
         let pile = match &self.nodes[self.deepest(ROOT, key, key)].content {
-            Content::Leaf(entries) if is_full(entries) => entries.len(),
+            Content::Leaf(entries) if entries.is_full() => entries.len(),
             _ => 0,
         };
         4 * pile + if tight { 8 * self.nodes.len() } else { 0 }
@@ -117,7 +112,7 @@ impl Octree {
         if let Content::Leaf(entries) = &mut node.content
             && key(position) >> node.level == node.prefix
         {
-            entries[offset as usize].found.position = position;
+            entries.relocate(offset as usize, position);
         } else {
             effort.spend(self.insert_cost(position))?;
             let mut entry = self.remove(item);
@@ -132,9 +127,9 @@ impl Octree {
         let Content::Leaf(entries) = &mut self.nodes[leaf as usize].content else {
             unreachable!("an item's place is a leaf");
         };
-        let entry = entries.swap_remove(offset as usize);
-        if let Some(moved) = entries.get(offset as usize) {
-            self.places[moved.item as usize].offset = offset;
+        let entry = entries.take(offset as usize);
+        if (offset as usize) < entries.len() {
+            self.places[entries.get(offset as usize).item as usize].offset = offset;
         }
         self.prune(leaf as usize);
         entry
@@ -145,7 +140,7 @@ impl Octree {
         &'a self,
         bounds: Bounds,
         effort: &mut Effort,
-        visit: &mut impl FnMut(&'a [Entry]),
+        visit: &mut impl FnMut(&'a Leaf),
     ) -> Result<(), Error> {
         let (low, high) = (key(bounds.min), key(bounds.max));
         self.walk(self.deepest(ROOT, low, high), low, high, effort, visit)
@@ -174,9 +169,9 @@ impl Octree {
                 Next::Node(node) => match &self.nodes[node as usize].content {
                     Content::Leaf(entries) => {
                         effort.spend(4 * entries.len())?;
-                        queue.extend(entries.iter().map(|Entry { found, item }| {
+                        queue.extend(entries.entries().map(|Entry { found, item }| {
                             let distance = found.position.distance_squared(centre);
-                            Reverse((distance.to_bits(), Next::Item(found.cid, *item)))
+                            Reverse((distance.to_bits(), Next::Item(found.cid, item)))
                         }));
                     }
                     Content::Branch(children) => queue.extend(present(children).map(|child| {
@@ -197,10 +192,10 @@ impl Octree {
         Bounds { min: corner(prefix, -1.0), max: corner(prefix + 1, 1.0) }
     }
 
-    fn entries(&self, node: usize) -> &[Entry] {
+    fn leaf(&self, node: usize) -> &Leaf {
         match &self.nodes[node].content {
             Content::Leaf(entries) => entries,
-            Content::Branch(_) => &[],
+            Content::Branch(_) => unreachable!("an item's place is a leaf"),
         }
     }
 
@@ -225,7 +220,7 @@ impl Octree {
         low: U64Vec3,
         high: U64Vec3,
         effort: &mut Effort,
-        visit: &mut impl FnMut(&'a [Entry]),
+        visit: &mut impl FnMut(&'a Leaf),
     ) -> Result<(), Error> {
         let Node { prefix, level, content, .. } = &self.nodes[node];
         match content {
@@ -267,11 +262,13 @@ impl Octree {
                 if entries.len() > SPLIT_ABOVE && level > 0 {
                     let entries = std::mem::take(entries);
                     self.nodes[node].content = Content::Branch([NO_CHILD; 8]);
-                    entries.into_iter().for_each(|entry| self.insert_below(node, entry));
+                    entries.entries().for_each(|entry| self.insert_below(node, entry));
                 }
             }
             Content::Branch(_) => {
-                let content = Content::Leaf(vec![entry]);
+                let mut entries = Leaf::default();
+                entries.push(entry);
+                let content = Content::Leaf(entries);
                 let leaf = Node {
                     prefix: key >> (level - 1),
                     level: level - 1,
@@ -299,9 +296,9 @@ impl Octree {
     /// Unlinks a leaf that has emptied, and merges siblings that have thinned out, so that
     /// memory follows the items and not where they have been.
     fn prune(&mut self, mut leaf: usize) {
-        while self.entries(leaf).len() <= MERGE_AT {
+        while self.leaf(leaf).len() <= MERGE_AT {
             let parent = self.nodes[leaf].parent as usize;
-            if self.entries(leaf).is_empty() {
+            if self.leaf(leaf).len() == 0 {
                 let position = octant(self.nodes[leaf].prefix, 1);
                 self.children(parent)[position] = NO_CHILD;
                 self.release(leaf);
@@ -314,17 +311,15 @@ impl Octree {
             if parent == ROOT || present(&siblings).map(size).sum::<usize>() > MERGE_AT {
                 return;
             }
-            self.nodes[parent].content = Content::Leaf(Vec::new());
+            self.nodes[parent].content = Content::Leaf(Leaf::default());
             for sibling in present(&siblings) {
-                self.release(sibling)
-                    .into_iter()
-                    .for_each(|entry| self.insert_below(parent, entry));
+                self.release(sibling).entries().for_each(|entry| self.insert_below(parent, entry));
             }
             leaf = parent;
         }
     }
 
-    fn release(&mut self, leaf: usize) -> Vec<Entry> {
+    fn release(&mut self, leaf: usize) -> Leaf {
         self.vacant.push(leaf as u32);
         match &mut self.nodes[leaf].content {
             Content::Leaf(entries) => std::mem::take(entries),

@@ -9,8 +9,8 @@ use foldhash::HashMap;
 use glam::{DVec3, Vec3};
 
 use super::Range;
-use super::cell::{Cell, Key, LANES, Member, distances, lanes, load, splat};
-use crate::Slot;
+use super::cell::{Cell, Key, LANES, Member, distances, load, splat};
+use crate::{Slot, lanes};
 use advance::Stray;
 
 const NOWHERE: u32 = u32::MAX;
