@@ -6,7 +6,7 @@ defmodule Nearcast.Relay do
 
   alias Nearcast.Gate.Courier
 
-  @typedoc "Compact frames, a message for a process, or a checkpoint: owner, item and position."
+  @typedoc "Frames, a message for a process, or a checkpoint: owner, item and position."
   @type part :: [Courier.frame()] | {pid(), term()} | {pid(), pid(), Nearcast.vector()}
 
   @spec start_link(term()) :: GenServer.on_start()

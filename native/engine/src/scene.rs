@@ -3,7 +3,7 @@
 use nearcast_core::authority::Mode;
 use nearcast_core::scene::{Event, Settings};
 use nearcast_core::{Bounds, Cid, Effort, Time};
-use nearcast_proto::stage::{Delivery, Stage};
+use nearcast_proto::stage::{Delivery, Ledger, Stage};
 use parking_lot::Mutex;
 
 use crate::read::{Raw, args};
@@ -125,8 +125,10 @@ impl<H: Host> Write<H> for Delivery<'_> {
     fn write(self, host: &H) -> H::Out {
         match self.classic {
             None => (self.cid, self.bytes).write(host),
-            Some(ledger) => {
-                (self.cid, (self.bytes, ledger.answered, ledger.entered, ledger.left)).write(host)
+            Some(Ledger { answered, entered, left }) => {
+                let notable = answered + entered.len() + left.len() > 0;
+                let notes = List(notable.then_some((answered, entered, left)));
+                (self.cid, (self.bytes, notes)).write(host)
             }
         }
     }

@@ -16,6 +16,7 @@ defmodule Nearcast.Gate.Connection do
     :inlet,
     :heard,
     :courier,
+    released: false,
     paused: false,
     slowed: false
   ]
@@ -45,23 +46,20 @@ defmodule Nearcast.Gate.Connection do
 
   @impl true
   @spec handle_info(term(), state()) :: {:noreply, state()} | {:stop, term(), state()}
-  def handle_info({:deliver, seat, bytes}, %{session: %{seat: seat}} = state)
-      when not is_tuple(bytes),
-      do: write(state, bytes)
+  def handle_info({:deliver, seat, {bytes, notes}}, %{session: %{seat: seat}} = state),
+    do: write(noted(state, notes), bytes)
 
-  def handle_info(
-        {:deliver, seat, {bytes, answered, entered, left}},
-        %{session: %{seat: seat} = session} = state
-      ) do
-    ledger = Ledger.told(session.ledger, answered, entered, left)
-    write(%{state | session: %{session | ledger: ledger}}, bytes)
-  end
+  def handle_info({:deliver, seat, bytes}, %{session: %{seat: seat}} = state),
+    do: write(state, bytes)
 
   def handle_info({:deliver, _earlier_seat, _bytes}, state), do: {:noreply, state}
 
+  def handle_info({:written, notes}, state), do: {:noreply, noted(state, notes)}
+
   def handle_info({:seat, seat}, state) do
+    state = if state.released, do: noted(state, Courier.recall(state.courier)), else: state
     {bytes, session} = Session.reseat(state.session, seat)
-    write(%{state | session: session}, bytes)
+    write(%{state | session: session, released: false}, bytes)
   end
 
   def handle_info({:pong, seat, sent, time}, %{session: %{seat: seat}} = state),
@@ -192,9 +190,21 @@ defmodule Nearcast.Gate.Connection do
       {:error, :timeout} -> close(state, :too_slow)
       # A goodbye may be waiting in the mailbox.
       {:error, _reason} -> close_after_mail(state)
-      _sent -> {:noreply, state}
+      _sent -> {:noreply, release(state)}
     end
   end
+
+  # The first write in a classic client's seat is the one that its frames have to follow.
+  defp release(%{session: %{dialect: :classic, seat: seat}, courier: courier} = state)
+       when courier != nil and not state.released do
+    Courier.release(courier, seat)
+    %{state | released: true}
+  end
+
+  defp release(state), do: state
+
+  defp noted(%{session: session} = state, notes),
+    do: %{state | session: %{session | ledger: Ledger.told(session.ledger, notes)}}
 
   defp close_after_mail(state) do
     send(self(), {:close, :dropped})

@@ -1,17 +1,24 @@
 defmodule Nearcast.Gate.Courier do
   @moduledoc false
-  # Writes a tick's compact frames to many sockets. There is one for each scheduler.
+  # Writes a tick's frames to many sockets. There is one for each scheduler.
   #
   # Waking a connection's own process for each frame costs about as much again as all the rest
   # that the VM does for a player. A courier that has fallen behind joins the waiting ticks into
   # one write per client, so an overloaded node answers later but queues no more.
+  #
+  # A classic client must be told to forget its last seat before it hears of the next, and only its
+  # connection can do that. So its frames are held until the connection releases their seat, and
+  # the connection gets notes of what was written, many at a time.
 
   use GenServer
 
-  alias Nearcast.Gate.Transport
+  alias Nearcast.Gate.{Ledger, Transport}
 
-  @typedoc "A connection, the number of its seat, and what a scene has for it."
-  @type frame :: {pid(), pos_integer(), iodata()}
+  @typedoc "A connection, the number of its seat, and what a scene has for it in either dialect."
+  @type frame :: {pid(), pos_integer(), iodata() | {iodata(), [Ledger.note()]}}
+
+  @notes_at_a_time 32
+  @no_seat 0
 
   @spec child_spec(term()) :: Supervisor.child_spec()
   def child_spec(_) do
@@ -39,6 +46,17 @@ defmodule Nearcast.Gate.Courier do
     :exit, _gone -> :ok
   end
 
+  @doc "Lets the caller's classic frames for `seat` be written."
+  @spec release(pid(), pos_integer()) :: :ok
+  def release(courier, seat), do: GenServer.cast(courier, {:release, self(), seat})
+
+  @doc "Holds the caller's classic frames again, and gives all the notes that it has not read."
+  @spec recall(pid()) :: [Ledger.note()]
+  def recall(courier) do
+    newest = GenServer.call(courier, :recall, :infinity)
+    newest ++ sent_notes([])
+  end
+
   @spec deliver([frame()]) :: :ok
   def deliver(frames) do
     count = count()
@@ -48,18 +66,29 @@ defmodule Nearcast.Gate.Courier do
     |> Enum.each(fn {index, frames} -> GenServer.cast(name(index), {:frames, frames}) end)
   end
 
-  # The process dictionary maps a connection to its socket, its transport and its latest seat. A
-  # map of thousands would cost several cache misses for each frame.
+  # The process dictionary maps a connection to its socket, its transport, its latest seat, its
+  # notes and its held frames. A map of thousands would cost several cache misses for each frame.
   @impl true
   @spec init(nil) :: {:ok, nil}
   def init(nil), do: {:ok, nil}
 
   @impl true
-  @spec handle_call(term(), GenServer.from(), nil) :: {:reply, :ok, nil}
+  @spec handle_call(term(), GenServer.from(), nil) :: {:reply, :ok | [Ledger.note()], nil}
   def handle_call({:hire, socket, transport}, {connection, _}, nil) do
     Process.monitor(connection)
-    Process.put(connection, {socket, transport, 0})
+    Process.put(connection, {socket, transport, @no_seat, [], []})
     {:reply, :ok, nil}
+  end
+
+  def handle_call(:recall, {connection, _}, nil) do
+    case Process.get(connection) do
+      nil ->
+        {:reply, [], nil}
+
+      {socket, transport, _seat, notes, held} ->
+        Process.put(connection, {socket, transport, @no_seat, [], held})
+        {:reply, notes, nil}
+    end
   end
 
   def handle_call(:dismiss, {connection, _}, nil) do
@@ -68,7 +97,17 @@ defmodule Nearcast.Gate.Courier do
   end
 
   @impl true
-  @spec handle_cast({:frames, [frame()]}, nil) :: {:noreply, nil}
+  @spec handle_cast({:frames, [frame()]} | {:release, pid(), pos_integer()}, nil) ::
+          {:noreply, nil}
+  def handle_cast({:release, connection, seat}, nil) do
+    with {socket, transport, _seat, notes, held} <- Process.get(connection) do
+      Process.put(connection, {socket, transport, seat, notes, []})
+      write(Enum.reverse(held))
+    end
+
+    {:noreply, nil}
+  end
+
   def handle_cast({:frames, frames}, nil) do
     case backlog() do
       [] -> write(frames)
@@ -98,27 +137,59 @@ defmodule Nearcast.Gate.Courier do
   defp write([]), do: :ok
 
   defp write([{connection, seat, first}, {connection, seat, second} | frames]),
-    do: write([{connection, seat, [first, second]} | frames])
+    do: write([{connection, seat, join(first, second)} | frames])
 
-  defp write([{connection, seat, bytes} | frames]) do
-    case Process.get(connection) do
-      nil ->
-        send(connection, {:deliver, seat, bytes})
-
-      # A seat's first frame has the client forget all, so nothing older may follow it.
-      {socket, transport, latest} when seat >= latest ->
-        if seat > latest, do: Process.put(connection, {socket, transport, seat})
-        with {:error, cause} <- Transport.write(transport, bytes), do: fail(connection, cause)
-
-      _earlier_seat ->
-        nil
-    end
-
+  defp write([{connection, _seat, _bytes} = frame | frames]) do
+    write(frame, Process.get(connection))
     write(frames)
   end
 
+  defp write({connection, seat, bytes}, nil), do: send(connection, {:deliver, seat, bytes})
+
+  # A seat's first frame has the client forget all, so nothing older may follow it.
+  defp write({_connection, seat, _bytes}, {_, _, latest, _, _}) when seat < latest, do: nil
+
+  defp write({connection, seat, {bytes, new}}, {socket, transport, seat, notes, held}) do
+    if new != [] do
+      notes = pass_on(connection, new ++ notes)
+      Process.put(connection, {socket, transport, seat, notes, held})
+    end
+
+    transmit(connection, transport, bytes)
+  end
+
+  defp write({connection, _seat, {_, _}} = frame, {socket, transport, latest, notes, held}),
+    do: Process.put(connection, {socket, transport, latest, notes, [frame | held]})
+
+  defp write({connection, seat, bytes}, {socket, transport, latest, notes, held}) do
+    if seat > latest, do: Process.put(connection, {socket, transport, seat, notes, held})
+    transmit(connection, transport, bytes)
+  end
+
+  defp join({first, older}, {second, newer}), do: {[first, second], newer ++ older}
+  defp join(first, second), do: [first, second]
+
+  defp pass_on(_connection, notes) when length(notes) < @notes_at_a_time, do: notes
+
+  defp pass_on(connection, notes) do
+    send(connection, {:written, notes})
+    []
+  end
+
+  defp sent_notes(older) do
+    receive do
+      {:written, notes} -> sent_notes(notes ++ older)
+    after
+      0 -> older
+    end
+  end
+
+  defp transmit(connection, transport, bytes) do
+    with {:error, cause} <- Transport.write(transport, bytes), do: fail(connection, cause)
+  end
+
   defp fail(connection, cause) do
-    {socket, _transport, _seat} = Process.delete(connection)
+    {socket, _transport, _seat, _notes, _held} = Process.delete(connection)
     send(connection, {:close, if(cause == :timeout, do: :too_slow, else: :dropped)})
     # A full socket suspends whoever writes to it next, which could be the connection.
     if cause == :timeout, do: Transport.abort(socket)

@@ -9,11 +9,11 @@ defmodule Nearcast.Scene.Post do
 
   @spec deliver(Cast.t(), links(), list(), list(), list()) :: {Cast.t(), links()}
   def deliver(cast, links, deliveries, events, checkpoints) do
-    {compact, parcels} =
-      frames(deliveries, cast.bodies, [], Map.new(links, fn {node, _} -> {node, []} end))
+    parcels = Map.new(links, fn {node, _} -> {node, []} end)
 
     parcels =
-      compact
+      deliveries
+      |> frames(cast.bodies, [])
       |> Enum.group_by(&node(elem(&1, 0)))
       |> Enum.reduce(parcels, fn {node, frames}, parcels -> route(parcels, frames, node) end)
 
@@ -49,19 +49,15 @@ defmodule Nearcast.Scene.Post do
     {%{cast | bodies: bodies}, Map.put(links, node, Link.shed(link, resyncs))}
   end
 
-  defp frames([], _bodies, compact, parcels), do: {compact, parcels}
+  defp frames([], _bodies, frames), do: frames
 
-  defp frames([{cid, bytes} | deliveries], bodies, compact, parcels) do
+  defp frames([{cid, bytes} | deliveries], bodies, frames) do
     case bodies do
-      %{^cid => %{outlet: {connection, seat}}} when is_binary(bytes) ->
-        frames(deliveries, bodies, [{connection, seat, bytes} | compact], parcels)
-
-      # A classic connection keeps a ledger of what it writes.
       %{^cid => %{outlet: {connection, seat}}} ->
-        frames(deliveries, bodies, compact, route(parcels, {connection, {:deliver, seat, bytes}}))
+        frames(deliveries, bodies, [{connection, seat, bytes} | frames])
 
       %{} ->
-        frames(deliveries, bodies, compact, parcels)
+        frames(deliveries, bodies, frames)
     end
   end
 

@@ -24,6 +24,25 @@ defmodule Nearcast.Gate.CourierTest do
     assert :inet.getstat(context.socket, [:send_cnt]) == {:ok, [send_cnt: 3]}
   end
 
+  test "classic frames wait for their seat, and every one written is noted", context do
+    %{courier: courier, client: client} = context
+    notes = for cid <- 1..100, do: {0, [cid], []}
+    for note <- notes, do: Courier.deliver([{self(), 1, {"a", [note]}}])
+    assert Courier.recall(courier) == []
+    :ok = :gen_tcp.send(context.socket, "entered")
+    Courier.release(courier, 1)
+    for note <- notes, do: Courier.deliver([{self(), 1, {"b", [note]}}])
+    Courier.deliver([{self(), 2, {"next", [{1, [], []}]}}])
+    assert Courier.recall(courier) == Enum.reverse(notes ++ notes)
+
+    Courier.deliver([{self(), 1, {"late", [{0, [], [1]}]}}])
+    :ok = :gen_tcp.send(context.socket, "undo")
+    Courier.release(courier, 2)
+    assert Courier.recall(courier) == [{1, [], []}]
+    expected = "entered" <> String.duplicate("a", 100) <> String.duplicate("b", 100) <> "undonext"
+    assert :gen_tcp.recv(client, byte_size(expected), 5000) == {:ok, expected}
+  end
+
   test "a connection that has no courier gets its frames as messages", context do
     Courier.dismiss(context.courier)
     Courier.deliver([{self(), 1, "a"}])

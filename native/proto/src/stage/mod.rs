@@ -17,7 +17,7 @@ use nearcast_core::{Cid, DVec3, Error, Slot, Time};
 
 use bulletin::Bulletin;
 use frames::Batch;
-pub use frames::Delivery;
+pub use frames::{Delivery, Ledger};
 use mail::Mail;
 pub use mail::{Audience, MAX_MESSAGE};
 pub use packets::MAX_LEAD_MS;
