@@ -1,11 +1,12 @@
 defmodule Bench.Writes do
   @moduledoc """
-  Times one small write to each of many loopback sockets, with `:gen_tcp` and with `:socket`. It
+  Times one write a tick to each of many loopback sockets, with `:gen_tcp` and with `:socket`. It
   prints a line of a name and microseconds for each.
   """
 
   @loopback %{family: :inet, addr: {127, 0, 0, 1}, port: 0}
   @rounds 30
+  @tick_ms 100
 
   @spec run(pos_integer(), pos_integer()) :: :ok
   def run(count, bytes) do
@@ -23,10 +24,17 @@ defmodule Bench.Writes do
     :ok = :socket.listen(listening)
     {:ok, address} = :socket.sockname(listening)
     pairs = for _ <- 1..count, do: {connect(module, address), :socket.accept(listening)}
-    write = fn {socket, _reader} -> :ok = module.send(socket, frame) end
-    times = for _ <- 1..@rounds, do: elem(:timer.tc(fn -> Enum.each(pairs, write) end), 0)
+    times = for _ <- 1..@rounds, do: tick(module, pairs, frame)
     for {socket, {:ok, reader}} <- pairs, do: {module.close(socket), :socket.close(reader)}
     Enum.at(Enum.sort(times), div(@rounds, 2)) / count
+  end
+
+  defp tick(module, pairs, frame) do
+    Process.sleep(@tick_ms)
+    write = fn {socket, _reader} -> :ok = module.send(socket, frame) end
+    {us, :ok} = :timer.tc(fn -> Enum.each(pairs, write) end)
+    for {_socket, {:ok, reader}} <- pairs, do: {:ok, _} = :socket.recv(reader, byte_size(frame))
+    us
   end
 
   defp connect(:gen_tcp, address) do

@@ -18,13 +18,14 @@ use crate::workload::{Twist, Workload, standard_range};
 
 /// The ticks before the clock starts. Everybody joins in the first.
 const WARM_UP: usize = 5;
+const MOST: i64 = 5_000_000;
 
 #[derive(clap::Args)]
 pub struct Options {
     #[arg(long, value_enum, default_value_t = Layout::Field)]
     pub crowd: Layout,
     /// [default: 2000 in a siege, and 10000 otherwise]
-    #[arg(long, value_parser = value_parser!(u32).range(1..=5_000_000))]
+    #[arg(long, value_parser = value_parser!(u32).range(1..=MOST))]
     pub players: Option<u32>,
     #[arg(long, default_value_t = 100, value_parser = value_parser!(u32).range(1..=100_000))]
     pub ticks: u32,
@@ -36,6 +37,9 @@ pub struct Options {
     /// The baselines have no such limit, so this leaves them out
     #[arg(long)]
     pub max_visible: Option<usize>,
+    /// Times interest on so many copies of the crowd together, each in a scene of its own
+    #[arg(long, default_value_t = 1, requires = "no_baselines", value_parser = value_parser!(u32).range(1..=100))]
+    pub scenes: u32,
     /// The dialect of the whole tick is classic, not compact
     #[arg(long)]
     pub classic: bool,
@@ -133,9 +137,10 @@ impl Options {
 pub fn run(options: &Options) -> anyhow::Result<Report> {
     let (players, ticks) = (options.players(), options.ticks as usize);
     ensure!(
-        options.crowd != Layout::Siege || players <= 20_000,
+        options.crowd != Layout::Siege || players * options.scenes as usize <= 20_000,
         "a siege of more than 20,000 would not fit in memory"
     );
+    ensure!(players * options.scenes as usize <= MOST as usize, "that is more than {MOST} players");
     // First, while the process has no freed memory to reuse.
     let (whole, bytes, digest, held) = whole_tick(options)?;
     let own = nearcast(options)?;
@@ -166,7 +171,7 @@ pub fn run(options: &Options) -> anyhow::Result<Report> {
         ticks,
         twist: options.twist,
         threads: options.threads as usize,
-        mean_in_view: (all.0 - all.1) as f64 / players as f64,
+        mean_in_view: (all.0 - all.1) as f64 / (players * options.scenes as usize) as f64,
         events_per_tick: (timed.0 + timed.1) as f64 / ticks as f64,
         interest_ms,
         worst_interest_ms: own.worst(),
@@ -180,27 +185,31 @@ pub fn run(options: &Options) -> anyhow::Result<Report> {
 }
 
 fn nearcast(options: &Options) -> anyhow::Result<Run> {
-    let (mut crowd, mut run, workers) =
-        (options.workload(), Run::default(), Workers::new(options.threads as usize)?);
-    let mut interest = Interest::new(options.range(), SPEED * TICK_MS as f64 / 1000.0);
-    let slots: Vec<Slot> = crowd
-        .positions
-        .iter()
-        .map(|&position| interest.insert(position, Sight::default()))
-        .collect();
+    let (mut run, workers) = (Run::default(), Workers::new(options.threads as usize)?);
+    let scene = |_| {
+        let crowd = options.workload();
+        let mut interest = Interest::new(options.range(), SPEED * TICK_MS as f64 / 1000.0);
+        for &position in &crowd.positions {
+            interest.insert(position, Sight::default());
+        }
+        (crowd, interest)
+    };
+    let mut scenes: Vec<(Workload, Interest)> = (0..options.scenes).map(scene).collect();
     for _ in options.all_ticks() {
-        crowd.advance();
+        scenes.iter_mut().for_each(|(crowd, _)| crowd.advance());
         run.time(|| {
-            interest.move_all(&workers, &crowd.moving, |slot| crowd.positions[slot.index()]);
-            interest.update(&workers);
+            for (crowd, interest) in &mut scenes {
+                interest.move_all(&workers, &crowd.moving, |slot| crowd.positions[slot.index()]);
+                interest.update(&workers);
+            }
         });
-        let interest = &interest;
         let events = |left: bool| {
-            slots.iter().flat_map(move |&observer| {
-                let changes = interest.changes(observer);
-                if left { changes.left } else { changes.entered }
-                    .iter()
-                    .map(move |target| (observer.0, target.0))
+            scenes.iter().flat_map(move |(crowd, interest)| {
+                (0..crowd.positions.len() as u32).flat_map(move |observer| {
+                    let changes = interest.changes(Slot(observer));
+                    let targets = if left { changes.left } else { changes.entered };
+                    targets.iter().map(move |target| (observer, target.0))
+                })
             })
         };
         run.record(events(false), events(true));

@@ -87,8 +87,16 @@ fn against_itself() -> anyhow::Result<Vec<String>> {
     let twist =
         |twist: &str| beside(&|| changed(&format!("--twist {twist}"))).map(|pairs| cost(&pairs));
 
-    let (small, huge) =
-        (beside(&|| alone("--players 10000"))?, beside(&|| alone("--players 1000000"))?);
+    let huge = beside(&|| alone("--players 1000000"))?;
+    let small = rounds(|| {
+        Ok([alone("--players 10000")?, changed("")?, alone("--players 10000 --scenes 10")?])
+    })?;
+    let times = [0, 1, 2].map(|index| {
+        let ms = median(&small, |runs| own(&runs[index]));
+        format!("{ms:.1} ms, {:.1}×", median(&small, |runs| own(&runs[index]) / own(&runs[0])))
+    });
+    let header = "one scene of 10,000 | one of 100,000 | ten of 10,000";
+    page::table("scaling", header, &[times.join(" | ")])?;
     let threads = beside(&|| changed("--threads 2"))?;
     let same = threads.iter().all(|(one, two)| one.output_digest == two.output_digest);
     anyhow::ensure!(same, "two threads sent other bytes than one");
@@ -108,7 +116,12 @@ fn against_itself() -> anyhow::Result<Vec<String>> {
         against("Everybody still, against moving", 100.0 * twist("still")?, "%", AtMost(5.0)),
         against("1% jump across the map each tick", twist("jumpers")?, "×", AtMost(2.0)),
         against("One is 100× as fast as the rest", twist("sprinter")?, "×", AtMost(2.0)),
-        against("From 10,000 to 100,000", 1.0 / cost(&small), "×", AtMost(13.0)),
+        against(
+            "From 10,000 to 100,000",
+            median(&small, |[small, large, _]| own(large) / own(small)),
+            "×",
+            AtMost(13.0),
+        ),
         against("From 100,000 to 1,000,000", cost(&huge), "×", AtMost(13.0)),
         against(
             "Memory per entity, at 1,000,000",

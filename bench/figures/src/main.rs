@@ -9,6 +9,7 @@ mod page;
 mod paths;
 mod program;
 mod server;
+mod writes;
 
 use clap::{Parser, ValueEnum};
 
@@ -17,6 +18,7 @@ enum Part {
     Interest,
     Calls,
     Server,
+    Writes,
     Bytes,
     Paths,
 }
@@ -39,6 +41,7 @@ fn main() -> anyhow::Result<()> {
             Part::Interest => interest::measure()?,
             Part::Calls => calls::measure()?,
             Part::Server => server::measure_cpu()?,
+            Part::Writes => writes::measure()?,
             Part::Bytes => server::measure_bytes()?,
             Part::Paths => paths::draw()?,
         }

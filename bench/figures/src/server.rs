@@ -1,19 +1,13 @@
 //! The whole server over loopback: its CPU, its delay and its bytes.
 
-use std::io::Write;
-use std::net::{TcpListener, TcpStream};
-use std::time::Instant;
-
 use crate::chart::{self, Bar};
 use crate::load::{Load, Server};
 use crate::page::{self, TARGETS, Target::*, against};
-use crate::program::{self, NO_SPINNING};
+use crate::program::NO_SPINNING;
 use crate::{median, rounds};
 
 /// As many as the plain server can carry on a small machine.
 const FEW: &str = "--protocol classic --players 200";
-const SOCKETS: usize = 5000;
-const FRAME_BYTES: usize = 35;
 
 fn row(name: &str, runs: &[Load]) -> String {
     let delay = |quantile| median(runs, |run| run.figure(quantile));
@@ -33,6 +27,7 @@ pub fn measure_cpu() -> anyhow::Result<()> {
     let compact = |flags: &str, backend: &str, players: usize| {
         rounds(|| Server::nearcast(flags, backend)?.load(&format!("--players {players}")))
     };
+    let classic = |args: &str| rounds(|| Server::nearcast(NO_SPINNING, "nif")?.load(args));
     let plain = |writes: &str| rounds(|| Server::plain(NO_SPINNING, writes)?.load(FEW));
     let runs = [
         ("compact, 2,500", compact(NO_SPINNING, "nif", 2500)?),
@@ -42,7 +37,8 @@ pub fn measure_cpu() -> anyhow::Result<()> {
         ("compact, 5,000, one scheduler", compact(one, "nif", 5000)?),
         ("compact, 2,500, schedulers spin", compact("", "nif", 2500)?),
         ("compact, 10,000", compact(NO_SPINNING, "nif", 10_000)?),
-        ("classic, 200", rounds(|| Server::nearcast(NO_SPINNING, "nif")?.load(FEW))?),
+        ("classic, 200", classic(FEW)?),
+        ("classic, 2,500", classic("--protocol classic --players 2500")?),
         ("plain Elixir, 200", plain(":at_once")?),
         ("plain Elixir, 200, buffered", plain(":buffered")?),
     ];
@@ -50,7 +46,7 @@ pub fn measure_cpu() -> anyhow::Result<()> {
         "server, players | cores | MB | command to observer, ms: p50, p99 | skipped ticks | faults";
     page::table("server", header, &runs.each_ref().map(|(name, runs)| row(name, runs)))?;
 
-    let [_, nif, port, .., full, classic, at_once, buffered] =
+    let [_, nif, port, .., full, classic, many, at_once, buffered] =
         runs.each_ref().map(|(_, runs)| &runs[..]);
     let cores = |runs: &[Load]| median(runs, |run| run.cores);
     let targets = [
@@ -78,45 +74,12 @@ pub fn measure_cpu() -> anyhow::Result<()> {
     };
     let bars = vec![
         bar("Nearcast, compact, 5,000", nif, true),
+        bar("Nearcast, classic, 2,500", many, true),
         bar("Nearcast, classic, 200", classic, true),
         bar("plain Elixir, buffered, 200", buffered, false),
         bar("plain Elixir, 200", at_once, false),
     ];
-    chart::bars("server", "µs", &[("CPU per player per second".into(), bars)])?;
-    measure_writes()
-}
-
-fn measure_writes() -> anyhow::Result<()> {
-    let runs = rounds(|| {
-        let mut mix = program::mix(NO_SPINNING, "run -r ../bench/beam/writes.ex -e");
-        let beam = program::output(mix.arg(format!("Bench.Writes.run({SOCKETS}, {FRAME_BYTES})")))?;
-        Ok((bare_write()?, program::numbers(&beam)))
-    })?;
-    let beam = |module: &str| median(&runs, |(_, beam)| beam[module]);
-    let row = format!(
-        "{:.1} | {:.1} | {:.1}",
-        median(&runs, |run| run.0),
-        beam("gen_tcp"),
-        beam("socket")
-    );
-    page::table("writes", "a loop in Rust | `:gen_tcp` | `:socket`", &[row])
-}
-
-/// Microseconds for one write, with nothing around the system call.
-fn bare_write() -> anyhow::Result<f64> {
-    let listener = TcpListener::bind("127.0.0.1:0")?;
-    let pair = |_| {
-        let writer = TcpStream::connect(listener.local_addr()?)?;
-        writer.set_nodelay(true)?;
-        Ok((writer, listener.accept()?))
-    };
-    let mut pairs = (0..SOCKETS).map(pair).collect::<anyhow::Result<Vec<_>>>()?;
-    let tick = |_| {
-        let started = Instant::now();
-        pairs.iter_mut().try_for_each(|(writer, _)| writer.write_all(&[0; FRAME_BYTES]))?;
-        Ok(started.elapsed().as_secs_f64() * 1e6 / SOCKETS as f64)
-    };
-    Ok(median(&(0..30).map(tick).collect::<anyhow::Result<Vec<_>>>()?, |&us| us))
+    chart::bars("server", "µs", &[("CPU per player per second".into(), bars)])
 }
 
 pub fn measure_bytes() -> anyhow::Result<()> {
