@@ -6,26 +6,39 @@ defmodule Plain.Server do
       mix run -r '../bench/plain/*.ex' -e 'Plain.Server.run(:at_once)'
 
   With `:buffered`, a player gathers what it hears and writes it on its own timer. That adds up to
-  a tick of delay, and spares most of the system calls.
+  a tick of delay, and spares most of the system calls. With `:hollow`, it is `Plain.Hollow`.
   """
 
-  @spec run(Plain.Player.writes()) :: no_return()
+  @spec run(Plain.Player.writes() | :hollow) :: no_return()
+  def run(:hollow) do
+    hollow = Plain.Hollow.start()
+    listen(&Plain.Hollow.admit(hollow, &1))
+  end
+
   def run(writes) do
     :ets.new(Plain.Player, [:named_table, :public, read_concurrency: true])
     {:ok, system} = Nearcast.CoordinateSystem.new_system(1000, 100)
+
+    listen(fn socket ->
+      {:ok, player} = GenServer.start(Plain.Player, {socket, system, writes})
+      player
+    end)
+  end
+
+  @spec listen((:gen_tcp.socket() -> pid())) :: no_return()
+  defp listen(owner) do
     options = [:binary, ip: {127, 0, 0, 1}, active: false, nodelay: true, backlog: 4096]
     {:ok, listening} = :gen_tcp.listen(0, options)
     {:ok, port} = :inet.port(listening)
     IO.puts("listening on 127.0.0.1:#{port}")
-    accept(listening, system, writes)
+    accept(listening, owner)
   end
 
-  @spec accept(:gen_tcp.socket(), term(), Plain.Player.writes()) :: no_return()
-  defp accept(listening, system, writes) do
+  @spec accept(:gen_tcp.socket(), (:gen_tcp.socket() -> pid())) :: no_return()
+  defp accept(listening, owner) do
     {:ok, socket} = :gen_tcp.accept(listening)
-    {:ok, player} = GenServer.start(Plain.Player, {socket, system, writes})
-    :ok = :gen_tcp.controlling_process(socket, player)
+    :ok = :gen_tcp.controlling_process(socket, owner.(socket))
     :ok = :inet.setopts(socket, active: true)
-    accept(listening, system, writes)
+    accept(listening, owner)
   end
 end

@@ -35,10 +35,12 @@ pub fn measure() -> anyhow::Result<()> {
     }
     page::table("calls", "backend | a call that does nothing | update | query", &rows)?;
 
-    let runs = rounds(|| {
+    // Its two sides are short runs in separate processes, so this takes nine rounds.
+    let pair = || {
         let Report { interest_ms, players, .. } = interest::run("--players 10000")?;
         Ok((run(":nif", players)?, interest_ms["kiddo"] * 1000.0 / players as f64))
-    })?;
+    };
+    let runs = rounds(|| rounds(pair))?.concat();
     let cost =
         median(&runs, |(us, kiddo)| (us["update"] + us["query"]) / (kiddo + 2.0 * us["call"]));
     let readers = median(&runs, |(us, _)| us["query"] / us["query_by_two"]);

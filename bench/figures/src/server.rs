@@ -22,6 +22,11 @@ fn row(name: &str, runs: &[Load]) -> String {
     )
 }
 
+/// Microseconds of CPU for each player in each second.
+fn per_player(runs: &[Load]) -> f64 {
+    median(runs, |run| run.cores * 1e6 / run.figure("/players"))
+}
+
 pub fn measure_cpu() -> anyhow::Result<()> {
     let one = &format!("{NO_SPINNING} +S 1");
     let compact = |flags: &str, backend: &str, players: usize| {
@@ -67,9 +72,22 @@ pub fn measure_cpu() -> anyhow::Result<()> {
     ];
     page::table("server targets", TARGETS, &targets)?;
 
+    let hollow = plain(":hollow")?;
+    let cost = |(name, runs): (&str, &[Load])| {
+        let (own, plain) = (per_player(runs), per_player(at_once));
+        format!("{name} | {own:.0} | {:.1}×", plain / own)
+    };
+    let costs = [
+        ("Nearcast, 200", classic),
+        ("Nearcast, 2,500", many),
+        ("the hollow server, 200", &hollow),
+    ];
+    let header = "classic server, players | µs per player per second | below plain Elixir";
+    page::table("classic", header, &costs.map(cost))?;
+
     let bar = |label: &str, runs: &[Load], ours| Bar {
         label: label.into(),
-        value: cores(runs) * 1e6 / runs[0].figure("/players"),
+        value: per_player(runs),
         ours,
     };
     let bars = vec![

@@ -18,6 +18,7 @@ defmodule Nearcast.Gate.Courier do
   @type frame :: {pid(), pos_integer(), iodata() | {iodata(), [Ledger.note()]}}
 
   @notes_at_a_time 32
+  @no_notes {0, []}
   @no_seat 0
 
   @spec child_spec(term()) :: Supervisor.child_spec()
@@ -76,7 +77,7 @@ defmodule Nearcast.Gate.Courier do
   @spec handle_call(term(), GenServer.from(), nil) :: {:reply, :ok | [Ledger.note()], nil}
   def handle_call({:hire, socket, transport}, {connection, _}, nil) do
     Process.monitor(connection)
-    Process.put(connection, {socket, transport, @no_seat, [], []})
+    Process.put(connection, {socket, transport, @no_seat, @no_notes, []})
     {:reply, :ok, nil}
   end
 
@@ -85,8 +86,8 @@ defmodule Nearcast.Gate.Courier do
       nil ->
         {:reply, [], nil}
 
-      {socket, transport, _seat, notes, held} ->
-        Process.put(connection, {socket, transport, @no_seat, [], held})
+      {socket, transport, _seat, {_count, notes}, held} ->
+        Process.put(connection, {socket, transport, @no_seat, @no_notes, held})
         {:reply, notes, nil}
     end
   end
@@ -151,7 +152,7 @@ defmodule Nearcast.Gate.Courier do
 
   defp write({connection, seat, {bytes, new}}, {socket, transport, seat, notes, held}) do
     if new != [] do
-      notes = pass_on(connection, new ++ notes)
+      notes = add_notes(connection, notes, new)
       Process.put(connection, {socket, transport, seat, notes, held})
     end
 
@@ -169,11 +170,12 @@ defmodule Nearcast.Gate.Courier do
   defp join({first, older}, {second, newer}), do: {[first, second], newer ++ older}
   defp join(first, second), do: [first, second]
 
-  defp pass_on(_connection, notes) when length(notes) < @notes_at_a_time, do: notes
+  defp add_notes(_connection, {count, notes}, new) when count < @notes_at_a_time,
+    do: {count + length(new), new ++ notes}
 
-  defp pass_on(connection, notes) do
-    send(connection, {:written, notes})
-    []
+  defp add_notes(connection, {_count, notes}, new) do
+    send(connection, {:written, new ++ notes})
+    @no_notes
   end
 
   defp sent_notes(older) do
