@@ -168,6 +168,13 @@ impl Interest {
         self.views.get(observer.index()).into_iter().for_each(View::prefetch);
     }
 
+    /// As [`Interest::expect`], if only who entered and who left will be read.
+    #[inline]
+    pub fn expect_changes(&self, observer: Slot) {
+        let changed = self.views.get(observer.index());
+        changed.into_iter().for_each(|view| view.prefetch_changes(self.update));
+    }
+
     /// Everybody who was within `radius` of `centre` at the last update, and some who were not.
     pub fn candidates(
         &self,

@@ -11,7 +11,7 @@ use super::sight::Bodies;
 use super::survey::{Surveyor, Terrain};
 use super::view::View;
 use super::{Interest, Sight};
-use crate::{Effort, Slot, Workers};
+use crate::{Effort, Slot, Workers, prefetch};
 
 /// What one thread keeps from update to update, so that it allocates nothing. No two share a
 /// cache line.
@@ -80,7 +80,13 @@ impl Interest {
             let from = |slot| to_survey.partition_point(|observer| observer.index() < slot);
             let observers = &to_survey[from(first)..from(first + piece)];
             dispatch!(Level::new(), simd => {
-                for &observer in observers {
+                for (index, &observer) in observers.iter().enumerate() {
+                    if let Some(&[next, later]) = observers.get(index + 1..index + 3) {
+                        views[next.index() - first].prefetch();
+                        prefetch(&views[later.index() - first]);
+                        prefetch(&bodies.sights[later.index()]);
+                        prefetch(&bodies.positions[later.index()]);
+                    }
                     let view = &mut views[observer.index() - first];
                     desk.surveyor.survey(simd, terrain, observer, view);
                     if plain {

@@ -69,6 +69,13 @@ impl View {
         self.groups.iter().take((self.seen as usize).div_ceil(GROUP).min(4)).for_each(prefetch);
     }
 
+    /// Asks the cache for the start of the entered and the left.
+    #[inline]
+    pub fn prefetch_changes(&self, update: u32) {
+        let first = self.slots().get(self.kept as usize).unwrap_or(&Slot(0));
+        prefetch(std::hint::select_unpredictable(self.update == update, first, &Slot(0)));
+    }
+
     #[inline(always)]
     pub fn find<S: Simd>(&self, simd: S, target: Slot) -> Option<usize> {
         let wanted = u32x16::splat(simd, target.0);

@@ -3,6 +3,7 @@
 use nearcast_core::scene::{Scene, Settings};
 use nearcast_core::{Cid, DVec3, Motion, Slot, State, prefetch};
 
+use super::demand::{self, Demand};
 use super::mail::Mail;
 use super::{Dialect, Extras, Stage};
 use crate::framing::write_packet;
@@ -108,7 +109,7 @@ pub(super) struct Edition {
     pub news: Column,
     pub any_news: bool,
     pub letters: Vec<Vec<u8>>,
-    readers: bool,
+    pub readers: bool,
 }
 
 pub(super) struct Bulletin {
@@ -122,6 +123,7 @@ pub(super) struct Bulletin {
     /// By slot: `Some(snap)` if its motion changed in this tick.
     changed: Vec<Option<bool>>,
     relabelled: Vec<bool>,
+    demands: Vec<Demand>,
 }
 
 impl Bulletin {
@@ -133,6 +135,7 @@ impl Bulletin {
             told: Vec::new(),
             changed: Vec::new(),
             relabelled: Vec::new(),
+            demands: Vec::new(),
         }
     }
 
@@ -291,14 +294,7 @@ impl Stage {
             relabelled.iter().for_each(|slot| edition.news.marked[slot.index()] = true);
             edition.readers = false;
         }
-        for (slot, seat) in (0..).map(Slot).zip(seats.iter()) {
-            let Some(seat) = seat else { continue };
-            let edition = &mut bulletin.editions[seat.client.dialect as usize];
-            let changes = seat.changes(scene, slot);
-            edition.readers = true;
-            changes.entered.iter().for_each(|target| edition.enters.marked[target.index()] = true);
-            changes.left.iter().for_each(|target| edition.leaves.marked[target.index()] = true);
-        }
+        demand::mark(scene, seats, &mut bulletin.demands, &mut bulletin.editions);
         relabelled.iter().for_each(|slot| bulletin.relabelled[slot.index()] = true);
         scene
             .changes()

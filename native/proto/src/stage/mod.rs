@@ -4,6 +4,7 @@
 //! ones in its view. `packets` deals with what clients send, and `mail` with the game's messages.
 
 mod bulletin;
+mod demand;
 mod frames;
 mod mail;
 mod packets;

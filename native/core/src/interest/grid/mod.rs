@@ -7,10 +7,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use fearless_simd::prelude::*;
 use foldhash::HashMap;
 use glam::{DVec3, Vec3};
+use smallvec::SmallVec;
 
 use super::Range;
 use super::cell::{Cell, Key, LANES, Member, distances, load, splat};
-use crate::{Slot, lanes};
+use crate::{Slot, lanes, prefetch};
 use advance::Stray;
 
 const NOWHERE: u32 = u32::MAX;
@@ -239,7 +240,14 @@ impl Grid {
         mut visit: impl FnMut(Slot, f32),
     ) {
         let limit = (radius + self.slop(radius, centre.z)).powi(2) as f32;
-        for cell in self.cells_near(layer, centre, radius) {
+        // The cells are asked for first, so that their cache misses overlap.
+        let cells: SmallVec<[&Cell; 16]> = self.cells_near(layer, centre, radius).collect();
+        cells.iter().take(16).for_each(|cell| prefetch(&cell.len));
+        for block in cells.iter().take(16).flat_map(|cell| cell.blocks.iter().take(2)) {
+            prefetch(&block.now);
+            prefetch(&block.slots);
+        }
+        for cell in cells {
             let point = splat(simd, self.mesh.local(self.mesh.corner(cell.key), centre).as_vec3());
             for block in &cell.blocks {
                 let squares = distances(load(simd, &block.now), point);
