@@ -24,6 +24,7 @@ pub struct Changes<'a> {
 
 /// One array, `[kept | entered | left]`, so that events need no storage of their own.
 #[derive(Default)]
+#[repr(align(32))]
 pub(super) struct View {
     groups: Box<[Group]>,
     kept: u32,
