@@ -9,6 +9,7 @@
 //! claims, so that it cannot bounce to and fro inside them.
 
 use glam::DVec3;
+use smallvec::{SmallVec, smallvec};
 
 use crate::Time;
 
@@ -33,7 +34,7 @@ pub(super) struct Leash {
     speed: f64,
     /// `2 × grace × speed`.
     slack: f64,
-    witnesses: Vec<Witness>,
+    witnesses: SmallVec<[Witness; 1]>,
     budget: f64,
 }
 
@@ -49,7 +50,7 @@ pub(super) struct Hop {
 impl Leash {
     pub fn new(speed: f64, grace_ms: i64, centre: DVec3, time: Time, credit: Credit) -> Leash {
         let slack = speed * 2.0 * grace_ms as f64 / 1000.0;
-        let witnesses = vec![Witness { centre, time, radius: slack * credit.0 }];
+        let witnesses = smallvec![Witness { centre, time, radius: slack * credit.0 }];
         Leash { speed, slack, witnesses, budget: slack }
     }
 
