@@ -6,7 +6,7 @@ use crate::chart::{self, Bar};
 use crate::page::{self, TARGETS, Target::*, against};
 use crate::{median, program, rounds};
 
-const FIELD: &str = "--players 100000";
+pub const FIELD: &str = "--players 100000";
 const CONTENDERS: [&str; 4] = ["nearcast", "grid", "kiddo", "rstar"];
 
 pub fn run(args: &str) -> anyhow::Result<Report> {
@@ -14,7 +14,7 @@ pub fn run(args: &str) -> anyhow::Result<Report> {
     Ok(serde_json::from_str(&program::output(&mut harness)?)?)
 }
 
-fn own(report: &Report) -> f64 {
+pub fn own(report: &Report) -> f64 {
     report.interest_ms["nearcast"]
 }
 
@@ -97,9 +97,6 @@ fn against_itself() -> anyhow::Result<Vec<String>> {
     });
     let header = "one scene of 10,000 | one of 100,000 | ten of 10,000";
     page::table("scaling", header, &[times.join(" | ")])?;
-    let threads = beside(&|| changed("--threads 2"))?;
-    let same = threads.iter().all(|(one, two)| one.output_digest == two.output_digest);
-    anyhow::ensure!(same, "two threads sent other bytes than one");
 
     let sieges = [alone("--crowd siege")?, alone("--crowd siege --max-visible 100")?];
     let siege = |(limit, run): (&str, &Report)| {
@@ -128,13 +125,6 @@ fn against_itself() -> anyhow::Result<Vec<String>> {
             median(&huge, |pair| pair.1.memory_per_entity),
             " B",
             AtMost(2048.0),
-        ),
-        against("Two threads: faster than one", 1.0 / cost(&threads), "×", AtLeast(1.6)),
-        against(
-            "Two threads: the whole tick",
-            median(&threads, |(one, two)| one.tick_ms / two.tick_ms),
-            "×",
-            AtLeast(1.6),
         ),
     ])
 }

@@ -9,6 +9,7 @@ mod page;
 mod paths;
 mod program;
 mod server;
+mod threads;
 mod writes;
 
 use clap::{Parser, ValueEnum};
@@ -16,6 +17,7 @@ use clap::{Parser, ValueEnum};
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
     Interest,
+    Threads,
     Calls,
     Server,
     Writes,
@@ -26,7 +28,7 @@ enum Part {
 /// Measures the figures of docs/performance.md, and rewrites its tables and charts
 #[derive(Parser)]
 struct Arguments {
-    /// [default: all, which takes about an hour]
+    /// [default: all, which takes one to two hours]
     parts: Vec<Part>,
 }
 
@@ -39,6 +41,7 @@ fn main() -> anyhow::Result<()> {
     {
         match part {
             Part::Interest => interest::measure()?,
+            Part::Threads => threads::measure()?,
             Part::Calls => calls::measure()?,
             Part::Server => server::measure_cpu()?,
             Part::Writes => writes::measure()?,
