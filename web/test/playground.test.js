@@ -36,14 +36,19 @@ const shows = (page, selector, hasText) => page.locator(selector, { hasText }).f
 const xOf = async (page) => parseInt(await page.textContent("#position"));
 const passes = (page, x) => page.waitForFunction((x) => parseInt(document.getElementById("position").textContent) > x, x);
 
-// Presses D, and gives how far it has gone and its queue, at the first frame that shows movement.
+// Presses D, and gives whether the server had answered by the first frame that shows movement.
+// Steering may send a second command as it reaches full speed, so an answer is a queue that shrinks.
 function setOff(page) {
   return page.evaluate(async () => {
     const read = (id) => parseInt(document.getElementById(id).textContent);
     const start = read("position");
     dispatchEvent(new KeyboardEvent("keydown", { code: "KeyD" }));
-    while (read("position") === start) await new Promise(requestAnimationFrame);
-    return read("queue");
+    let longest = 1;
+    while (read("position") === start) {
+      longest = Math.max(longest, read("queue"));
+      await new Promise(requestAnimationFrame);
+    }
+    return read("queue") < longest;
   });
 }
 
@@ -65,7 +70,7 @@ test("a walk and a chat, for the picture", async (context) => {
 test("on a slow line, prediction moves before the server has answered", async (context) => {
   const page = await visit(context, "Ann");
   await page.fill("#latency", "600");
-  assert.equal(await setOff(page), 1);
+  assert.equal(await setOff(page), false);
   await passes(page, (await xOf(page)) + 800);
   await shows(page, "#queue", /^0$/);
   assert.equal(await page.textContent("#violations"), "0");
@@ -77,7 +82,7 @@ test("without prediction it waits for the answer", async (context) => {
   const page = await visit(context, "Ann");
   await page.fill("#latency", "600");
   await page.uncheck("#prediction");
-  assert.equal(await setOff(page), 0);
+  assert.equal(await setOff(page), true);
 });
 
 test("a root corrects once and wears off, and a speed hack is refused", async (context) => {
