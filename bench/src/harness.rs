@@ -136,11 +136,12 @@ impl Options {
 
 pub fn run(options: &Options) -> anyhow::Result<Report> {
     let (players, ticks) = (options.players(), options.ticks as usize);
+    let in_all = players * options.scenes as usize;
     ensure!(
-        options.crowd != Layout::Siege || players * options.scenes as usize <= 20_000,
+        options.crowd != Layout::Siege || in_all <= 20_000,
         "a siege of more than 20,000 would not fit in memory"
     );
-    ensure!(players * options.scenes as usize <= MOST as usize, "that is more than {MOST} players");
+    ensure!(in_all <= MOST as usize, "that is more than {MOST} players");
     // First, while the process has no freed memory to reuse.
     let (whole, bytes, digest, held) = whole_tick(options)?;
     let own = nearcast(options)?;
@@ -171,7 +172,7 @@ pub fn run(options: &Options) -> anyhow::Result<Report> {
         ticks,
         twist: options.twist,
         threads: options.threads as usize,
-        mean_in_view: (all.0 - all.1) as f64 / (players * options.scenes as usize) as f64,
+        mean_in_view: (all.0 - all.1) as f64 / in_all as f64,
         events_per_tick: (timed.0 + timed.1) as f64 / ticks as f64,
         interest_ms,
         worst_interest_ms: own.worst(),

@@ -6,7 +6,7 @@ use nearcast_bench::harness::Report;
 
 use crate::page::{self, TARGETS, Target::*, against};
 use crate::program::{self, NODE, Running};
-use crate::{interest, median, rounds};
+use crate::{interest, median, nine_rounds, rounds};
 
 fn run(backend: &str, items: usize) -> anyhow::Result<HashMap<String, f64>> {
     let flags = "-name calls@127.0.0.1 -dist_listen false";
@@ -35,12 +35,10 @@ pub fn measure() -> anyhow::Result<()> {
     }
     page::table("calls", "backend | a call that does nothing | update | query", &rows)?;
 
-    // Its two sides are short runs in separate processes, so this takes nine rounds.
-    let pair = || {
+    let runs = nine_rounds(|| {
         let Report { interest_ms, players, .. } = interest::run("--players 10000")?;
         Ok((run(":nif", players)?, interest_ms["kiddo"] * 1000.0 / players as f64))
-    };
-    let runs = rounds(|| rounds(pair))?.concat();
+    })?;
     let cost =
         median(&runs, |(us, kiddo)| (us["update"] + us["query"]) / (kiddo + 2.0 * us["call"]));
     let readers = median(&runs, |(us, _)| us["query"] / us["query_by_two"]);

@@ -6,12 +6,21 @@ use crate::chart::{self, Bar};
 use crate::page::{self, TARGETS, Target::*, against};
 use crate::{median, program, rounds};
 
-pub const FIELD: &str = "--players 100000";
+const FIELD: &str = "--players 100000";
 const CONTENDERS: [&str; 4] = ["nearcast", "grid", "kiddo", "rstar"];
 
 pub fn run(args: &str) -> anyhow::Result<Report> {
     let mut harness = program::sibling("nearcast-bench", &format!("--json {args}"))?;
     Ok(serde_json::from_str(&program::output(&mut harness)?)?)
+}
+
+fn alone(args: &str) -> anyhow::Result<Report> {
+    run(&format!("--no-baselines {args}"))
+}
+
+/// Nearcast alone on `field` with 100,000, changed by `args`.
+pub fn changed(args: &str) -> anyhow::Result<Report> {
+    alone(&format!("{FIELD} {args}"))
 }
 
 pub fn own(report: &Report) -> f64 {
@@ -78,8 +87,6 @@ fn against_baselines() -> anyhow::Result<Vec<String>> {
 }
 
 fn against_itself() -> anyhow::Result<Vec<String>> {
-    let alone = |args: &str| run(&format!("--no-baselines {args}"));
-    let changed = |args: &str| alone(&format!("{FIELD} {args}"));
     // Each is run next to the plain crowd, since a machine's speed wanders.
     let beside =
         |other: &dyn Fn() -> anyhow::Result<Report>| rounds(|| Ok((changed("")?, other()?)));

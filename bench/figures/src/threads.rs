@@ -3,10 +3,10 @@
 use nearcast_bench::harness::Report;
 
 use crate::page::{self, TARGETS, Target::AtLeast, against};
-use crate::{interest, median, rounds};
+use crate::{interest, median, nine_rounds};
 
 fn run(threads: usize) -> anyhow::Result<Report> {
-    interest::run(&format!("--no-baselines {} --threads {threads}", interest::FIELD))
+    interest::changed(&format!("--threads {threads}"))
 }
 
 /// Two scenes at once, in processes of their own, so that they share nothing but the machine.
@@ -18,8 +18,7 @@ fn side_by_side() -> anyhow::Result<[Report; 2]> {
 }
 
 pub fn measure() -> anyhow::Result<()> {
-    let round = || Ok((run(2)?, run(1)?, side_by_side()?));
-    let runs = rounds(|| rounds(round))?.into_iter().flatten().collect::<Vec<_>>();
+    let runs = nine_rounds(|| Ok((run(2)?, run(1)?, side_by_side()?)))?;
     let same = runs.iter().all(|(two, one, _)| one.output_digest == two.output_digest);
     anyhow::ensure!(same, "two threads sent other bytes than one");
 
